@@ -13,6 +13,10 @@ class Monitor:
     def say(self, note: str) -> None:
         """Take one line for the user."""
 
+    def insist(self, note: str) -> None:
+        """Take a line that the user must see even after asking for silence."""
+        self.say(note)
+
     @contextmanager
     def task(
         self, description: str, total: float | None = None

@@ -5,9 +5,13 @@ Ratings: `user_id` and `item_id` (each Int64 if every id is a plain integer, els
 of user and item twice.
 """
 
+import re
 from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
+
+from mlrec.errors import UsageError
 
 USER = "user_id"
 ITEM = "item_id"
@@ -40,6 +44,17 @@ class Scale:
 
     low: float
     high: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `1..10`, `0.5-5` or `1 to 10`. A lone `10` is ten at best, and a tenth at worst."""
+        number = r"(-?\d+(?:\.\d+)?)"
+        if found := re.fullmatch(rf"(?:{number} *(?:\.\.|-|:|to) *)?{number}", text.strip()):
+            high = float(found[2])
+            low = float(found[1]) if found[1] else high / 10
+            if low < high:
+                return cls(low, high)
+        raise UsageError(f"'{text}' is not a scale. Give its two ends, as in --scale 1..10.")
 
     @property
     def star(self) -> float:

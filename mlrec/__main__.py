@@ -1,0 +1,6 @@
+"""`python -m mlrec`."""
+
+from mlrec.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="mlrec")

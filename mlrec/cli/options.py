@@ -1,0 +1,118 @@
+"""The options that commands share."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from mlrec.models import MODELS
+
+if TYPE_CHECKING:
+    from mlrec.schema import Scale
+
+C = TypeVar("C", bound=Callable[..., Any])
+
+FORMATS = ("table", "csv", "json", "parquet")
+THREAD_LIMITS = (
+    "POLARS_MAX_THREADS",
+    "NUMBA_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+def in_workspace(
+    formats: Sequence[str] = FORMATS,
+    *,
+    scheduler: bool = False,
+    output: str = "Write the result to a file, in the format of its suffix.",
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command the shared options, and call it with a `Run` in their place.
+
+    This is the innermost decorator, so that these options come last in the help.
+    """
+    options = [
+        click.option(
+            "-w", "--workspace", metavar="DIR", help="Default: MLREC_WORKSPACE, else ./data."
+        ),
+        click.option(
+            "-o", "--output", type=click.Path(dir_okay=False, allow_dash=True), help=output
+        ),
+        click.option("-q", "--quiet", is_flag=True, help="No notes or progress."),
+        click.option(
+            "--threads",
+            type=click.IntRange(1),
+            envvar="MLREC_THREADS",
+            metavar="N",
+            help="Threads for Polars, numba and BLAS. Default: MLREC_THREADS, else every core.",
+        ),
+    ]
+    if formats:
+        about = "Default: a table on a terminal, else CSV."
+        options.insert(2, click.option("--format", type=click.Choice(formats), help=about))
+    if scheduler:
+        about = "Spread the work over a Dask cluster: its address, or 'local'."
+        options.append(click.option("--scheduler", metavar="ADDRESS", help=about))
+
+    def decorate(body: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(body)
+        def command(**given: Any) -> None:
+            context = click.get_current_context()
+            for name, value in (context.obj or {}).items():
+                source = context.get_parameter_source(name)
+                if value not in (None, False) and source != click.core.ParameterSource.COMMANDLINE:
+                    given[name] = value
+            if threads := given.pop("threads"):  # Each library reads its limit when first imported.
+                most = min(threads, os.cpu_count() or threads)
+                os.environ.update(dict.fromkeys(THREAD_LIMITS, str(most)))
+
+            from mlrec.cli.output import Output
+            from mlrec.cli.run import Run
+
+            target = given.pop("output")
+            path = None if target in (None, "-") else Path(target)
+            output = Output(path, given.pop("format", None), formats)
+            shared = given.pop("workspace"), given.pop("quiet"), given.pop("scheduler", None)
+            with Run(output, *shared) as run:
+                body(run, **given)
+
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def model_option(default: str) -> Callable[[C], C]:
+    choice = click.Choice(list(MODELS), case_sensitive=False)
+    return click.option("-m", "--model", type=choice, default=default, show_default=True)
+
+
+def assignments(ctx: click.Context, param: click.Parameter, texts: Sequence[str]) -> dict[str, str]:
+    """The callback of an option that is repeated as KEY=VALUE."""
+    if wrong := [text for text in texts if "=" not in text]:
+        raise click.BadParameter(f"'{wrong[0]}' is not of the form {param.metavar}.")
+    return {key.strip(): value for key, _, value in (text.partition("=") for text in texts)}
+
+
+def set_option(about: str) -> Callable[[C], C]:
+    return click.option(
+        "--set", "settings", metavar="KEY=VALUE", multiple=True, callback=assignments, help=about
+    )
+
+
+def given(**values: object) -> dict[str, Any]:
+    """Those of some options that the user gave."""
+    return {name.rstrip("_"): value for name, value in values.items() if value is not None}
+
+
+def parse_scale(text: str | None) -> "Scale | None":
+    """Read the value of `--scale`. It imports Polars, so it is for a command's body."""
+    from mlrec.schema import Scale
+
+    return None if text is None else Scale.parse(text)
