@@ -11,6 +11,10 @@ class UsageError(MlrecError):
     """A wrong call, shown as a message, with exit status 2."""
 
 
+class TooFewRatingsError(MlrecError):
+    """A part that is to be trained on or scored has no rows."""
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Stop with the install command unless the modules of an optional extra are present."""
     if missing := [module for module in modules if find_spec(module) is None]:

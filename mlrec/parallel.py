@@ -1,11 +1,30 @@
 """One ordered map, on this machine or over a Dask cluster."""
 
+import logging
+import os
+import tempfile
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol, TypeVar
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from mlrec.errors import MlrecError, require_extra
 
 S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
+
+# Each library reads its limit when it is first imported.
+THREAD_LIMITS = (
+    "POLARS_MAX_THREADS",
+    "NUMBA_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 class Spread(Protocol):
@@ -17,3 +36,66 @@ class Spread(Protocol):
 def in_turn(work: Callable[[S, T], R], shared: S, tasks: Iterable[T]) -> Iterator[R]:
     """Run the tasks here, one after another."""
     return (work(shared, task) for task in tasks)
+
+
+@contextmanager
+def on_cluster(address: str) -> Iterator[Spread]:
+    """Connect to a Dask scheduler, or with `local` start one on loopback: a worker per core."""
+    require_extra("dask", "distributed")
+    from distributed import Client, LocalCluster
+
+    with ExitStack() as stack:
+        if address == "local":
+            cluster = LocalCluster(
+                n_workers=int(os.environ.get(THREAD_LIMITS[0]) or os.cpu_count() or 1),
+                threads_per_worker=1,
+                memory_limit=None,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address=None,
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
+                env=dict.fromkeys(THREAD_LIMITS, "1"),
+            )
+            address = stack.enter_context(cluster).scheduler_address
+        try:
+            client = stack.enter_context(Client(address, timeout=10, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise MlrecError(
+                f"No Dask scheduler answers at {address}. Check the address, or use 'local'."
+            ) from error
+        yield partial(_through, client)
+
+
+def _through(client: Any, work: Callable[[S, T], R], shared: S, tasks: Iterable[T]) -> Iterator[R]:
+    """Keep a few tasks per worker in flight, so that results never pile up in memory."""
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    # Unlike scattered data, a task's result is made again when the worker that held it dies.
+    with warnings.catch_warnings(action="ignore"):
+        common = client.submit(partial(_same, shared), pure=False)
+    waiting: deque[Any] = deque()
+    try:
+        for task in tasks:
+            waiting.append(client.submit(partial(_apply, work, task), common, pure=False))
+            if len(waiting) > 2 * max(2, sum(client.nthreads().values())):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    except (KilledWorker, CancelledError) as error:
+        raise MlrecError(
+            "The Dask cluster lost its scheduler, or workers kept dying, perhaps for lack of "
+            "memory. Check their logs and run this again."
+        ) from error
+
+
+def _same(shared: S) -> S:
+    return shared
+
+
+def _apply(work: Callable[[S, T], R], task: T, shared: S) -> R:
+    """Tasks travel inside a partial, where Dask does not take their tuples for its own graphs."""
+    return work(shared, task)

@@ -98,3 +98,14 @@ def label() -> pl.Expr:
     """An item's name in running text: `The Matrix (1999)`, or its id if it has no title."""
     dated = pl.format("{} ({})", "title", "year")
     return pl.coalesce(dated, "title", pl.col(ITEM).cast(pl.String))
+
+
+def as_ids(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Ids in a data set's type. One with no exact spelling in that type, like `007`, is null."""
+    if values.dtype == dtype:
+        return values
+    text = values.cast(pl.String)
+    typed = text.cast(dtype, strict=False)
+    return (
+        pl.select(pl.when(typed.cast(pl.String) == text).then(typed)).to_series().alias(values.name)
+    )

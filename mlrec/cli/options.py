@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from mlrec.models import MODELS
+from mlrec.parallel import THREAD_LIMITS
 
 if TYPE_CHECKING:
     from mlrec.schema import Scale
@@ -16,14 +17,6 @@ if TYPE_CHECKING:
 C = TypeVar("C", bound=Callable[..., Any])
 
 FORMATS = ("table", "csv", "json", "parquet")
-THREAD_LIMITS = (
-    "POLARS_MAX_THREADS",
-    "NUMBA_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
 
 
 def in_workspace(
@@ -67,7 +60,7 @@ def in_workspace(
                 source = context.get_parameter_source(name)
                 if value not in (None, False) and source != click.core.ParameterSource.COMMANDLINE:
                     given[name] = value
-            if threads := given.pop("threads"):  # Each library reads its limit when first imported.
+            if threads := given.pop("threads"):
                 most = min(threads, os.cpu_count() or threads)
                 os.environ.update(dict.fromkeys(THREAD_LIMITS, str(most)))
 
@@ -116,3 +109,10 @@ def parse_scale(text: str | None) -> "Scale | None":
     from mlrec.schema import Scale
 
     return None if text is None else Scale.parse(text)
+
+
+def list_length(ctx: click.Context, param: click.Parameter, text: str) -> int | None:
+    """The callback of `-n`: a count, or None for `all`."""
+    return (
+        None if text.lower() == "all" else int(click.IntRange(1, 10**9).convert(text, param, ctx))
+    )

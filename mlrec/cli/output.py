@@ -16,6 +16,7 @@ from mlrec.schema import ITEM, USER
 from mlrec.workspace import belongs_to_workspace
 
 SUFFIXES = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table", ".html": "html"}
+LETTERBOXD_BYTES = 1_000_000
 FORMULA = r"^('*[=+\-@\t\r])"
 
 Blocks = Iterable[pl.DataFrame]
@@ -118,6 +119,18 @@ def write_parquet(blocks: Blocks, stream: IO[bytes]) -> None:
     with ParquetWriter(stream, first.schema, compression="zstd") as writer:
         for table in chain([first], tables):
             writer.write_table(table)
+
+
+def letterboxd_list(picks: pl.DataFrame, items: pl.DataFrame) -> str:
+    """CSV for Letterboxd's importer, which escapes a quote with a backslash."""
+    title = pl.col("title").str.replace(FORMULA, "'$1").str.replace_all(r'(["\\])', r"\$1")
+    films = picks.select(ITEM).join(items, on=ITEM, maintain_order="left")
+    text = films.select(
+        imdbID="imdb_id", tmdbID="tmdb_id", Title='"' + title + '"', Year="year"
+    ).write_csv(quote_style="never")
+    if len(text.encode()) > LETTERBOXD_BYTES:
+        raise MlrecError("Letterboxd takes files of up to 1 MB. Ask for a shorter list with -n.")
+    return text
 
 
 WRITERS = {"csv": write_csv, "json": write_json, "parquet": write_parquet}

@@ -12,6 +12,8 @@ MODELS = {
     "bias": "mlrec.models.bias:Bias",
     "like-minded": "mlrec.models.like_minded:LikeMinded",
     "popular": "mlrec.models.popular:Popular",
+    "knn": "mlrec.models.knn:Knn",
+    "factors": "mlrec.models.factors:Factors",
 }
 
 

@@ -1,14 +1,14 @@
 """What every model is given, and what it must do.
 
-A model is its tables. `learn` turns training rows into tables, and the constructor turns tables into
-something that scores, so a model that was just fitted and one read from disk cannot differ.
+A model is its tables. `learn` turns training rows into tables, and the constructor turns tables
+into something that scores, so a model that was just fitted and one read from disk cannot differ.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import polars as pl
 
@@ -27,7 +27,7 @@ MOST_REASONS = 3
 
 @dataclass(frozen=True)
 class Training:
-    """All that a model may see. The catalogue's `count` covers held-out rows: do not learn from it."""
+    """All that a model may see. The catalogue's `count` includes held-out rows: leave it be."""
 
     ratings: pl.LazyFrame
     catalogue: Catalogue
@@ -68,13 +68,29 @@ class Scores:
     details: Callable[[Array, Array], Mapping[str, Array]] = lambda rows, items: {}
 
 
+class GridSearch(Protocol):
+    """A way to score many settings of a model that is much faster than a fit for each."""
+
+    def __init__(self, data: Training, scored: pl.LazyFrame) -> None: ...
+
+    @staticmethod
+    def group(params: Any) -> Hashable:
+        """Settings with equal keys may be passed to `rmse` together."""
+
+    def rmse(self, points: Sequence[Any]) -> list[float]: ...
+
+
 class Model(ABC, Generic[P]):
     """A way to rank items for a history. It does no I/O, filtering or top-N."""
 
-    defaults: P
+    defaults: ClassVar[Params]
     personal: ClassVar[bool] = True  # False if everyone gets the same order
     learns: ClassVar[bool] = True  # False if it works straight from the ratings
     reads_content: ClassVar[bool] = False  # True if new tags or IMDb data make it stale
+    objective: ClassVar[str] = "ndcg@10"  # what `tune` optimises unless told
+    grid: ClassVar[Mapping[str, str]] = {}  # what `tune` tries unless told
+    grid_search: ClassVar[type[GridSearch] | None] = None  # with one, `fit` tunes first
+    timed_settings: ClassVar[tuple[str, ...]] = ()  # those that do nothing without timestamps
 
     def __init__(self, tables: Mapping[str, pl.LazyFrame], data: Training, params: P) -> None:
         """Cheap: a subclass reads its tables in cached properties, when it first needs them."""
@@ -113,6 +129,7 @@ class Model(ABC, Generic[P]):
 class Predictor(Model[P]):
     """A model that also predicts the stars that a user would give an item."""
 
+    objective = "rmse"
     clipped_when_scored: ClassVar[bool] = True
 
     @abstractmethod

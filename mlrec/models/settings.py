@@ -36,8 +36,8 @@ class Params:
         return {each.name.rstrip("_"): each for each in fields(cls)}
 
     @classmethod
-    def parse(cls, given: Mapping[str, object]) -> dict[str, Any]:
-        """Check settings, given as text or as values, and return them typed."""
+    def parse(cls, given: Mapping[str, object], *, live: bool = False) -> dict[str, Any]:
+        """Check settings, given as text or as values, and type them. `live` allows only those."""
         declared = cls.declared()
         parsed = {}
         for key, value in given.items():
@@ -45,6 +45,8 @@ class Params:
             if name not in declared:
                 known = ", ".join(declared) or "none"
                 raise UsageError(f"This model has no setting '{key}'. Its settings: {known}.")
+            if live and not declared[name].metadata["live"]:
+                raise UsageError(f"'{key}' needs a new fit. Give it to mlrec fit, with --set.")
             parsed[name] = _convert(name, value, declared[name])
         return parsed
 
@@ -54,6 +56,10 @@ class Params:
 
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, each.name) for name, each in self.declared().items()}
+
+    def learned(self) -> tuple[Any, ...]:
+        """The values that a fit depends on."""
+        return tuple(getattr(self, each.name) for each in fields(self) if not each.metadata["live"])
 
 
 def _convert(name: str, value: object, declared: Field[Any]) -> object:

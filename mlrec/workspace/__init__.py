@@ -46,7 +46,7 @@ def user_cache() -> Path:
 
 
 class Workspace:
-    """Opens and writes artifacts, which are named by their folders: `split`, `models/bias/train`."""
+    """Opens and writes artifacts, named by their folders: `split`, `models/bias/train`."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

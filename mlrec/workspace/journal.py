@@ -1,7 +1,7 @@
 """All-or-nothing changes to a workspace.
 
-New files are built in a staging folder. One rename turns that folder into the journal, and from then
-on the change is certain: whoever next holds the lock finishes moving the files into place.
+New files are built in a staging folder. One rename turns that folder into the journal, and from
+then on the change is certain: whoever next holds the lock finishes moving the files into place.
 """
 
 import json

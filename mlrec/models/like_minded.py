@@ -1,0 +1,176 @@
+"""Like-minded users (Chah 2016): find people who agree with a profile, and list what they liked.
+
+The seven steps keep the write-up's names. With `min_agree` they are its exact rule: a neighbour
+gave the very same rating to that many of the profile's films, and films rank by their mean. Without
+it, agreement is graded, and a film's score is the share of the neighbours' weight that liked it:
+
+    agreement = sum over shared films of max(0, 1 - |difference in stars| / 2)
+    weight    = agreement / (the neighbour's number of ratings) ^ power
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from mlrec.models.protocol import BLOCK_CELLS, Model, Scores, Training
+from mlrec.models.settings import Params, setting
+from mlrec.ratings import Array, Histories, position
+from mlrec.schema import ITEM, RATING, USER, as_ids
+
+PROFILE = "profile"  # a history's place in its block
+ORIGINAL_SUPPORT = 10
+DECIMALS = 9  # Float sums vary in their last digits, which must not decide a tie or a threshold.
+
+
+@dataclass(frozen=True)
+class LikeMindedParams(Params):
+    neighbours: int = setting(100, "How many of the most agreeing users count.", low=1, live=True)
+    power: float = setting(
+        0.35, "How far a user's number of ratings discounts them.", low=0, high=2, live=True
+    )
+    min_agree: int | None = setting(
+        None, "Use the exact rule, with this many equal ratings.", low=1, live=True
+    )
+    min_support: int | None = setting(
+        None, "The fewest neighbours who must have rated a film.", low=1, live=True
+    )
+    min_rating: float | None = setting(None, "The lowest mean among the neighbours.", live=True)
+
+
+class LikeMinded(Model[LikeMindedParams]):
+    defaults = LikeMindedParams()
+    learns = False
+
+    @classmethod
+    def learn(cls, data: Training, params: LikeMindedParams) -> dict[str, pl.DataFrame]:
+        return {}
+
+    @property
+    def exact(self) -> bool:
+        return self.params.min_agree is not None
+
+    @cached_property
+    def activity(self) -> pl.DataFrame:
+        return self.data.ratings.group_by(USER).len("ratings").collect()
+
+    @property
+    def block(self) -> int:
+        """A block's profiles may each agree with every user."""
+        return max(1, min(super().block, BLOCK_CELLS // 2 // self.activity.height))
+
+    def score(self, histories: Histories) -> Scores:
+        ids = self.data.catalogue.ids
+        films = self.steps(histories)["a7-recommended"].with_columns(position(ITEM, ids)).collect()
+        cells = films[PROFILE].to_numpy(), films[ITEM].to_numpy()
+        values = np.full((len(histories), len(ids)), -np.inf)
+        values[cells] = films["score"].to_numpy()
+
+        def details(rows: Array, items: Array) -> dict[str, Array]:
+            place = np.zeros((len(histories), len(ids)), dtype=np.int32)
+            place[cells] = np.arange(films.height)
+            picked = films[place[rows, items]]
+            return {name: picked[name].to_numpy() for name in ("mean_rating", "support")}
+
+        return Scores(values, details)
+
+    def steps(self, histories: Histories) -> dict[str, pl.LazyFrame]:
+        """Every step's table. Only the neighbours are computed before a table is collected."""
+        items = self.data.catalogue.ids.gather(histories.items)
+        profiles = pl.LazyFrame({PROFILE: histories.rows, ITEM: items, "own": histories.stars})
+        a1 = self._matches(profiles, items)
+        a2 = self._agreement(a1, histories.users)
+        a3 = self._neighbours(a2).collect()
+        a4 = self._their_ratings(a3)
+        a5 = self._tally(a4, a3)
+        a6 = a5.filter(self._is_supported())
+        a7 = a6.filter(self._is_good()).join(profiles, on=[PROFILE, ITEM], how="anti")
+        agreeing = a2.select(PROFILE, USER)
+        return {
+            "a1-matching-ratings": a1.join(agreeing, on=[PROFILE, USER], how="semi").drop("own"),
+            "a2-matches-by-user": a2,
+            "a2-matches-distribution": a2.group_by(PROFILE, "matches").len("users"),
+            "a3-neighbours": a3.lazy(),
+            "a4-neighbours-ratings": a4.drop("weight"),
+            "a5-counts-by-film": a5.select(PROFILE, ITEM, "support"),
+            "a6-supported": a6.drop("score"),
+            "a7-recommended": a7,
+        }
+
+    def _matches(self, profiles: pl.LazyFrame, items: pl.Series) -> pl.LazyFrame:
+        """a1: the ratings that agree with one of a profile's."""
+        stars_apart = (pl.col(RATING) - pl.col("own")).abs() / self.data.catalogue.scale.star
+        agreement = (stars_apart < 1e-9).cast(pl.Float64) if self.exact else 1 - stars_apart / 2
+        return (
+            self.data.ratings.select(USER, ITEM, RATING)
+            .filter(pl.col(ITEM).is_in(items.unique().implode()))
+            .join(profiles, on=ITEM, build_side="force_right")
+            .with_columns(agreement=agreement)
+            .filter(pl.col("agreement") > 1e-9)
+        )
+
+    def _agreement(self, matches: pl.LazyFrame, labels: pl.Series) -> pl.LazyFrame:
+        """a2: how much each user agrees. The user whose id a profile bears is left out."""
+        own_ids = as_ids(labels, self.data.ratings.collect_schema()[USER])
+        return (
+            matches.group_by(PROFILE, USER)
+            .agg(pl.len().alias("matches"), pl.col("agreement").sum())
+            .filter(pl.col(USER).ne_missing(pl.lit(own_ids).gather(PROFILE)))
+        )
+
+    def _neighbours(self, agreement: pl.LazyFrame) -> pl.LazyFrame:
+        """a3: the users who agree enough, or the most."""
+        if self.exact:
+            enough = pl.col("matches") >= self.params.min_agree
+            return agreement.filter(enough).with_columns(weight=pl.lit(1.0))
+        weight = pl.col("agreement") / pl.col("ratings") ** self.params.power
+        best = pl.col("weight").top_k(self.params.neighbours).min().over(PROFILE)
+        return (
+            agreement.join(self.activity.lazy(), on=USER)
+            .with_columns(weight=weight.round(DECIMALS))
+            .filter(pl.col("weight") >= best)
+            .sort("weight", USER, descending=[True, False])
+            .filter(pl.int_range(pl.len()).over(PROFILE) < self.params.neighbours)
+        )
+
+    def _their_ratings(self, neighbours: pl.DataFrame) -> pl.LazyFrame:
+        """a4: everything that the neighbours rated."""
+        return (
+            self.data.ratings.select(USER, ITEM, RATING)
+            .filter(pl.col(USER).is_in(neighbours[USER].unique().implode()))
+            .join(
+                neighbours.lazy().select(PROFILE, USER, "weight"), on=USER, build_side="force_right"
+            )
+        )
+
+    def _tally(self, ratings: pl.LazyFrame, neighbours: pl.DataFrame) -> pl.LazyFrame:
+        """a5: for each film, how many neighbours rated it, their mean, and its score."""
+        liked = pl.col(RATING) >= self.data.catalogue.scale.liked
+        totals = neighbours.lazy().group_by(PROFILE).agg(total=pl.col("weight").sum())
+        return (
+            ratings.group_by(PROFILE, ITEM)
+            .agg(
+                mean_rating=pl.col(RATING).mean(),
+                support=pl.len(),
+                likes=(pl.col("weight") * liked).sum(),
+            )
+            .join(totals, on=PROFILE)
+            .with_columns(score="mean_rating" if self.exact else pl.col("likes") / pl.col("total"))
+            .drop("likes", "total")
+        )
+
+    def _is_supported(self) -> pl.Expr:
+        """a6: by default, the exact rule asks for ten, or two thirds of a small circle."""
+        support = pl.col("support")
+        if self.params.min_support is not None or not self.exact:
+            return support >= (self.params.min_support or 1)
+        return support >= (support.max().over(PROFILE) * 2 // 3).clip(1, ORIGINAL_SUPPORT)
+
+    def _is_good(self) -> pl.Expr:
+        """a7: unless told otherwise, the exact rule asks for a like, to the next half point."""
+        least, scale = self.params.min_rating, self.data.catalogue.scale
+        if least is None:
+            least = min(scale.high, math.ceil(2 * scale.liked) / 2) if self.exact else -math.inf
+        return pl.col("mean_rating").round(DECIMALS) >= least

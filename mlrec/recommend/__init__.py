@@ -1,0 +1,129 @@
+"""From a model's scores to each user's top N, a block of users at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from mlrec.models.protocol import Model
+from mlrec.ratings import Array, Histories
+from mlrec.recommend.filters import Filters
+from mlrec.schema import ITEM, RATING, TIME, USER, Catalogue, label
+
+__all__ = ["Audience", "Filters", "Lister", "audiences", "imdb_url", "top_cells"]
+
+DECIMALS = 9
+USERS_READ_AT_ONCE = 25_000
+STARS = ("prediction", "low", "high")
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Some users: what they rated, and all that they have seen, rated or not."""
+
+    rated: Histories
+    seen: Histories
+
+    def blocks(self, size: int) -> Iterator["Audience"]:
+        for first in range(0, len(self.rated), size):
+            yield Audience(
+                self.rated.block(first, first + size), self.seen.block(first, first + size)
+            )
+
+
+def audiences(
+    ratings: pl.LazyFrame, users: pl.Series, catalogue: Catalogue, *, named: bool = True
+) -> Iterator[Audience]:
+    """Read histories for lists. Times are dropped: one taste gets one list, however it is dated."""
+    ratings = ratings.drop(TIME, strict=False)
+    for first in range(0, len(users), USERS_READ_AT_ONCE):
+        some = users[first : first + USERS_READ_AT_ONCE]
+        rows = ratings.filter(pl.col(USER).is_in(some.implode())).collect()
+        seen = rated = Histories.of(rows.lazy(), catalogue.ids, some)
+        if rows[RATING].has_nulls():
+            seen = Histories.of(rows.lazy().with_columns(rating=0.0), catalogue.ids, some)
+        yield Audience(rated if named else replace(rated, users=some.clear(len(some))), seen)
+
+
+def top_cells(values: Array, n: int | None) -> tuple[Array, Array, Array]:
+    """The rows, columns and ranks of each row's `n` greatest finite values.
+
+    Values are compared after rounding, and a tie goes to the lower column.
+    """
+    floor = np.full((len(values), 1), np.finfo(values.dtype).min)
+    if n is not None and n < values.shape[1]:
+        nth = np.partition(values, -n, axis=1)[:, -n, None]
+        floor = np.maximum(floor, nth - 10.0**-DECIMALS)
+    rows, columns = np.divmod(np.flatnonzero(values >= floor), values.shape[1])
+    rounded = values[rows, columns].astype(np.float64).round(DECIMALS)
+    order = np.lexsort((-rounded, rows))
+    ranks = np.arange(len(rows)) - np.searchsorted(rows, np.arange(len(values)))[rows] + 1
+    kept = ranks <= (n or len(rows))
+    return rows[kept], columns[order][kept], ranks[kept]
+
+
+def imdb_url() -> pl.Expr:
+    digits = pl.col("imdb_id").str.extract(r"^tt(\d+)$")
+    return pl.format("https://www.imdb.com/title/tt{}/", digits).alias("imdb_url")
+
+
+class Lister:
+    """Makes lists with one model. `described` adds titles and the model's own columns."""
+
+    def __init__(
+        self, model: Model[Any], n: int | None, allowed: Array | None = None, described: bool = True
+    ) -> None:
+        self.model = model
+        self.n = n
+        self.barred = np.empty(0, np.int64) if allowed is None else np.flatnonzero(~allowed)
+        self.described = described
+        self.names = model.data.catalogue.items.select(
+            ITEM, "title", "genres", "year", imdb_url(), label=label()
+        )
+
+    def lists(self, audience: Iterable[Audience], users: int) -> Iterator[pl.DataFrame]:
+        """One table for each block of users, in their order."""
+        size, data = self.model.block, self.model.data
+        blocks = (block for some in audience for block in some.blocks(size))
+        tables = data.spread(Lister.block, self, blocks)
+        return data.monitor.track(tables, "Ranking", -(-users // size)) if users > size else tables
+
+    def block(self, audience: Audience) -> pl.DataFrame:
+        scores = self.model.score(audience.rated)
+        values = scores.values
+        values[audience.seen.rows, audience.seen.items] = -np.inf
+        values[:, self.barred] = -np.inf
+        values[audience.rated.counts == 0] = -np.inf  # Nothing is known of such a user's taste.
+        rows, items, ranks = top_cells(values, self.n)
+        listed = pl.DataFrame({USER: audience.rated.users.gather(rows), "rank": ranks})
+        if not self.described:
+            return listed.with_columns(self.names[ITEM].gather(items))
+        score = pl.Series("score", values[rows, items].astype(np.float64).round(DECIMALS))
+        details = [self._column(name, each) for name, each in scores.details(rows, items).items()]
+        if self.model.learns:
+            given = {column.name: column for column in details}
+            blank = {"prediction": pl.Float64, "because": pl.String}
+            blanks = {
+                name: pl.Series(name, dtype=dtype).clear(len(rows)) for name, dtype in blank.items()
+            }
+            details = list((blanks | given).values())
+        names = self.names[items]
+        lead, rest = names[:, :3], names.select("year", "imdb_url")
+        return listed.with_columns(*lead, score, *details, *rest)
+
+    def _column(self, name: str, values: Array) -> pl.Series:
+        if name == "because":
+            labels = pl.lit(self.names["label"])
+            picks = pl.DataFrame(values, orient="row").select(pl.when(pl.all() >= 0).then(pl.all()))
+            named = [labels.gather(column) for column in picks.columns]
+            joined = pl.concat_str(named, separator="; ", ignore_nulls=True)
+            return picks.select(
+                pl.when(pl.first().is_not_null()).then(joined).alias(name)
+            ).to_series()
+        if name in STARS:
+            scale = self.model.data.catalogue.scale
+            values = values.clip(scale.low, scale.high)
+        floats = values.dtype.kind == "f"
+        return pl.Series(name, values.astype(np.float64).round(DECIMALS) if floats else values)
