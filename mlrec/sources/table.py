@@ -1,0 +1,176 @@
+"""Rows that have been read, and their cells as text, numbers, years and ids."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
+
+from mlrec.errors import MlrecError
+
+LINE = "#line"  # no column's key can be this
+MISSING = ["NA", "N/A", "n/a", "NULL", "null", "\\N"]  # how R and databases write a blank number
+PADDING = " \t\n\r\0\xa0\u2009\u200b\u202f\u3000\ufeff"
+WHOLE = r"^(0|-?[1-9][0-9]*)(?:\.0+)?$"
+
+
+def key(name: str) -> str:
+    """A column's name without case, spaces or punctuation: `User ID` is `userid`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def numbered(width: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column_{number}" for number in range(1, width + 1)]
+
+
+def names_of(header: Sequence[str]) -> list[str]:
+    """Each column's key, or its number if the key is blank or taken."""
+    names: dict[str, None] = {}
+    for name, number in zip(map(key, header), numbered(len(header)), strict=True):
+        names[name if name and name not in names else number] = None
+    return list(names)
+
+
+def tidy(cells: pl.DataFrame, strip: bool = True) -> pl.DataFrame:
+    """Strip the cells, make blank ones null, and drop blank rows."""
+    if strip:
+        text = pl.col(pl.String).str.strip_chars(PADDING)
+        cells = cells.with_columns(pl.when(text != "").then(text))
+    if not all(column.has_nulls() for column in cells.drop(LINE)):
+        return cells
+    return cells.filter(pl.any_horizontal(False, pl.exclude(LINE).is_not_null()))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some rows of a file. A method that meets a bad cell raises an error that gives its line.
+
+    `rows` has a column for each name in `columns`, and `LINE`. Cells of text files are stripped
+    text, null if blank; those of Parquet files and databases keep their types.
+    """
+
+    name: str
+    rows: pl.DataFrame
+    header: Sequence[str] | None = None  # as written; None if the file has none
+    unit: str = "line"
+
+    def __len__(self) -> int:
+        return self.rows.height
+
+    @property
+    def columns(self) -> list[str]:
+        """The keys of the header's names, else `column_1`, `column_2` and so on."""
+        return [name for name in self.rows.columns if name != LINE]
+
+    def find(self, *keys: str) -> str | None:
+        """The first of these columns that is there."""
+        return next((name for name in keys if name in self.rows.columns), None)
+
+    def label(self, column: str) -> str:
+        """A column's name as the file has it."""
+        written = dict(zip(self.columns, self.header or (), strict=False))
+        return written.get(column, "").strip(PADDING) or column.replace("_", " ")
+
+    def where(self, keep: pl.Series | pl.Expr) -> Self:
+        return replace(self, rows=self.rows.filter(keep))
+
+    def refuse(self, wrong: pl.Series, column: str, problem: str) -> None:
+        """Raise for the first row that is `wrong`. The cell's value goes before `problem`."""
+        if wrong.any():
+            line, value = self.rows.filter(wrong).select(LINE, column).row(0)
+            shown = "a blank" if value is None else f"'{str(value)[:60]}'"
+            place = f"{self.name}, {self.unit} {line:,}"
+            raise MlrecError(f"{place}: {shown} in {self.label(column)} {problem}")
+
+    def raw(self, column: str) -> pl.Series:
+        """Cells as text, unchanged. A list's members are joined by `|`."""
+        cells = self.rows[column]
+        try:
+            if cells.dtype == pl.List:
+                return cells.cast(pl.List(pl.String)).list.join("|")
+            return cells.cast(pl.String)
+        except pl.exceptions.PolarsError as error:
+            raise MlrecError(
+                f"{self.name}: {self.label(column)} holds {cells.dtype}, not text or numbers."
+            ) from error
+
+    def text(self, column: str) -> pl.Series:
+        """Display text, without the quote that mlrec's CSV puts before a would-be formula."""
+        return (
+            self.raw(column)
+            .str.replace(r"^'('*[=+\-@\t\r\n])", "$1")
+            .str.normalize("NFC")
+            .str.replace_all(r"[\s\x00]{2,}|[\s\x00&&[^ ]]", " ")
+            .str.strip_chars()
+        )
+
+    def numbers(self, column: str, advice: str = "Correct it, or leave it blank.") -> pl.Series:
+        """Finite floats, null where blank. A decimal comma is as good as a point."""
+        cells = self.rows[column]
+        if not cells.dtype.is_integer() and cells.dtype not in (pl.Float64, pl.Boolean):
+            cells = self.raw(column)  # By way of text, a 32-bit 4.1 stays 4.1.
+        values = cells.cast(pl.Float64, strict=False)
+        if values.null_count() > cells.null_count():
+            cells = cells.replace(MISSING, None).str.normalize("NFKC").str.replace("−", "-")
+            grouped = cells.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
+            if grouped.sum() == cells.str.contains(",", literal=True).sum():
+                self.refuse(grouped, column, "may have a decimal or a thousands comma. Use none.")
+            values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        wrong = cells.is_not_null() & ~values.is_finite().fill_null(False)
+        self.refuse(wrong, column, f"is not a number. {advice}")
+        return values
+
+    def years(self, column: str) -> pl.Series:
+        """Years as Int32, null where blank. `2012.0` is 2012."""
+        values = self.numbers(column)
+        wrong = (values != values.floor()) | ~values.is_between(0, 9999)
+        self.refuse(wrong, column, "is not a year. Correct it, or leave it blank.")
+        return values.cast(pl.Int32)
+
+    def ids(self, column: str) -> pl.Series:
+        """Int64 if every id is a plain integer, else text as written. Blanks stay null."""
+        cells = self.rows[column]
+        if not cells.dtype.is_integer():
+            cells = self.raw(column)
+        values = cells.cast(pl.Int64, strict=False)
+        if values.null_count() == cells.null_count() and not _padded(cells):
+            return values
+        cells = cells.cast(pl.String)
+        self.refuse(
+            cells.str.contains(r"^\d[.,]\d+[eE]\+\d\d$"),
+            column,
+            "is an id that a spreadsheet has rounded. Export it again with that column as text.",
+        )
+        self.refuse(
+            cells.str.contains("\n", literal=True),
+            column,
+            "is an id that runs over several lines. Look for a stray quote.",
+        )
+        return cells
+
+
+def _padded(numerals: pl.Series) -> bool:
+    """Whether any is written as `007`, `+7` or `-0`, which an integer would not give back."""
+    if numerals.dtype != pl.String or str(numerals.min()) >= "1":
+        return False
+    return bool((numerals.cast(pl.Int64).cast(pl.String) != numerals).any())
+
+
+def whole(ids: pl.Series) -> pl.Series:
+    """The integer that each id spells, as `12` or `12.0`; null for any other, such as `012`."""
+    if ids.dtype == pl.String:
+        ids = ids.str.extract(WHOLE)
+    return ids.cast(pl.Int64, strict=False)
+
+
+def conform(ids: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Ids in a data set's type, or all as text if some cannot be integers. Those are unchanged."""
+    if dtype == pl.String:
+        return ids.cast(pl.String)
+    numbers = whole(ids)
+    if numbers.null_count() == ids.null_count():
+        return numbers
+    return numbers.cast(pl.String).zip_with(numbers.is_not_null(), ids)
