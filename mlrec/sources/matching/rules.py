@@ -1,0 +1,143 @@
+"""Which of its candidates a title means, if any. A wrong film is worse than none."""
+
+import polars as pl
+
+from mlrec.schema import Catalogue
+from mlrec.sources.matching.candidates import Agreement, candidates
+
+FAR_MORE = 3  # how many times a rival's ratings a film needs, to be taken over it
+NAMESAKE = "far more rated than its namesake"
+
+_HOW = {
+    Agreement.EXACT: "title",
+    Agreement.LOOSE: "title spelled otherwise",
+    Agreement.UNBRACKETED: "title without its parentheses",
+    Agreement.UNNUMBERED: "title without its number",
+    Agreement.HEAD: "start of the title",
+    Agreement.TAIL: "end of the title",
+    Agreement.LONGER: "part of the given title",
+}
+
+agreement, year, item_year = pl.col("agreement"), pl.col("year"), pl.col("item_year")
+gap = (year - item_year).abs()
+
+
+def last_year(catalogue: Catalogue) -> int | None:
+    """The latest year that the catalogue covers. A stray film or misprint beyond it is ignored."""
+    last = catalogue.items["year"].quantile(0.999, "higher")
+    return None if last is None else int(last)
+
+
+def choose(asked: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
+    """`row, index, how, namesakes` for the asked rows that have a candidate that a rule allows.
+
+    `index` is null where several are about as likely. `namesakes` lists the other items that the
+    person may have meant.
+    """
+    items = catalogue.items.lazy().with_row_index("index")
+    facts = items.select("index", "count", item_year="year", linked=pl.col("imdb_id").is_not_null())
+    score, leader = pl.col("score"), pl.col("score").first()
+    rival = score * FAR_MORE > leader
+    twin = item_year.eq_missing(item_year.first()) & (agreement <= agreement.first())
+    return (
+        candidates(asked, catalogue)
+        .join(asked.lazy().select("row", "year", "has_link"), on="row")
+        .join(facts, on="index")
+        .with_columns(alone=pl.col("index").n_unique().over("row") == 1)
+        .filter(_allowed(last_year(catalogue) or 0))
+        .with_columns(tier=_tier())
+        .filter(pl.col("tier") == pl.col("tier").min().over("row"))
+        .with_columns(score=(pl.col("count") + 1) * _weight())
+        .sort("score", "index", "agreement", descending=[True, False, False])
+        .unique(["row", "index"], keep="first", maintain_order=True)
+        .with_columns(how=_how())
+        .group_by("row")
+        .agg(
+            pl.col("index", "how").first(),
+            namesakes=pl.col("index").filter(rival | twin),
+            clear=rival.sum() == 1,
+            several=(agreement <= agreement.first()).sum() > 1,
+        )
+        .select(
+            "row",
+            index=pl.when("clear").then("index"),
+            how=pl.when(~pl.col("clear"))
+            .then(pl.lit("several films fit"))
+            .when("several")
+            .then(pl.col("how") + f"; {NAMESAKE}")
+            .otherwise("how"),
+            namesakes="namesakes",
+        )
+        .collect()
+    )
+
+
+def _allowed(last: int) -> pl.Expr:
+    """The further apart the years, the more the titles must say."""
+    whole = agreement <= Agreement.UNBRACKETED
+    singular = pl.col("alone") & pl.col("telling")
+    return (
+        # The row's own id is not this item's. Ids do get merged, but nothing else may differ.
+        pl.when(pl.col("has_link") & pl.col("linked"))
+        .then((gap == 0) & (agreement == Agreement.EXACT))
+        .when(year.is_null())
+        .then(agreement < Agreement.LONGER)
+        # Catalogues leave out the years of what is new when they are made.
+        .when(item_year.is_null())
+        .then(whole & ((last == 0) | singular | year.is_between(last - 10, last)))
+        .when(gap == 0)
+        .then(True)
+        # The catalogue has only some of its last year's films: a missing remake is likely there.
+        .when(gap == 1)
+        .then(
+            (singular & (agreement < Agreement.LONGER))
+            | ((year < last) & (agreement <= Agreement.UNNUMBERED))
+        )
+        .otherwise((gap <= 3) & (year < last) & singular & (agreement == Agreement.EXACT))
+    )
+
+
+def _tier() -> pl.Expr:
+    """Only a row's lowest tier competes: every same-year rule comes before any other year."""
+    distance = gap.fill_null(1).clip(upper_bound=2)
+    translated = (~pl.col("original")).cast(pl.Int32)
+    return (
+        pl.when(year.is_null())
+        .then(translated)
+        .otherwise(distance * 100 + agreement * 2 + translated)
+    )
+
+
+def _weight() -> pl.Expr:
+    """How likely someone who means an item is to write this name for it, beside its own title.
+
+    With no year to go by, `matrix` is `The Matrix` rather than a little-known `Matrix`, and the
+    name of a series is its first film.
+    """
+    spelling = (
+        pl.when(agreement == Agreement.EXACT)
+        .then(1.0)
+        .when(agreement <= Agreement.UNNUMBERED)
+        .then(0.1)
+        .otherwise(0.03)
+    )
+    later = (agreement == Agreement.HEAD) & (item_year > item_year.min().over("row", "agreement"))
+    return (
+        spelling
+        * pl.when("main").then(1.0).otherwise(0.1)
+        * pl.when(later).then(0.2).otherwise(1.0)
+    )
+
+
+def _how() -> pl.Expr:
+    name = agreement.replace_strict({kind.value: how for kind, how in _HOW.items()})
+    when = (
+        pl.when(year.is_null())
+        .then(pl.lit(""))
+        .when(item_year.is_null())
+        .then(pl.lit(", no year in the catalogue"))
+        .when(gap == 0)
+        .then(pl.lit(" and year"))
+        .otherwise(pl.format(", year off by {}", gap))
+    )
+    return pl.when("main").then(name).otherwise(name.str.replace("title", "other title")) + when

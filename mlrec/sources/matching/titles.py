@@ -1,0 +1,72 @@
+"""Titles as people give them, matched to a catalogue."""
+
+import polars as pl
+
+from mlrec.schema import Catalogue
+from mlrec.sources.matching.rules import choose
+from mlrec.sources.titles import parse_titles
+
+LONGEST_TITLE = 500  # characters; any more are ignored
+_BARE_YEAR = r"^(.*[^\s,–-])[\s,–-]+\[?((?:18|19|20)\d\d)\]?$"
+_ANSWER: dict[str, pl.DataType] = {
+    "index": pl.UInt32(),
+    "how": pl.String(),
+    "namesakes": pl.List(pl.UInt32),
+    "year": pl.Int32(),
+}
+_DEFAULTS = {
+    "year": pl.lit(None, pl.Int32),
+    "original_title": pl.lit(None, pl.String),
+    "has_link": pl.lit(False),
+}
+
+
+def questions(written: pl.DataFrame) -> pl.DataFrame:
+    """What the rules ask about: each `row` with its title taken apart.
+
+    `written` has `title`, and may have `year`, `original_title` and `has_link` (an IMDb id).
+    """
+    absent = {name: value for name, value in _DEFAULTS.items() if name not in written}
+    written = written.with_columns(**absent)
+    titles = written["title"].fill_null(written["original_title"]).str.head(LONGEST_TITLE)
+    return (
+        parse_titles(titles)
+        .with_columns(
+            written["original_title"].str.head(LONGEST_TITLE),
+            written["has_link"],
+            year=pl.coalesce(written["year"], "year"),
+        )
+        .with_row_index("row")
+    )
+
+
+def with_bare_year(asked: pl.DataFrame) -> pl.DataFrame:
+    """The rows that can be read as `Heat 1995`, read so."""
+    title = pl.col("title")
+    return asked.filter(pl.col("year").is_null(), title.str.contains(_BARE_YEAR)).with_columns(
+        title=title.str.extract(_BARE_YEAR, 1),
+        year=title.str.extract(_BARE_YEAR, 2).cast(pl.Int32, strict=False),
+    )
+
+
+def match_titles(written: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
+    """`index, how, namesakes, year` for each row of `written` (see `questions`), in order.
+
+    `index` is a position in the catalogue. `how` is null if nothing fits, and `index` alone if
+    several do.
+    """
+    if written.is_empty():
+        return pl.DataFrame(schema=_ANSWER)
+    asked = questions(written)
+    # `Blade Runner 2049` is a title before it is a title and a year.
+    dated = with_bare_year(asked).with_columns(pl.col("row") + asked.height)
+    both = pl.concat([asked, dated])
+    return (
+        both.select("row", "year")
+        .join(choose(both, catalogue), on="row", how="left")
+        .sort(pl.col("how").is_null(), pl.col("year").is_null() & pl.col("how").is_null(), "row")
+        .with_columns(pl.col("row") % asked.height)
+        .unique("row", keep="first")
+        .sort("row")
+        .select(*_ANSWER)
+    )

@@ -1,0 +1,126 @@
+"""The item that each row of a profile means: by id where there is one, else by title."""
+
+import polars as pl
+
+from mlrec.errors import MlrecError
+from mlrec.schema import ITEM, Catalogue
+from mlrec.sources.matching.links import imdb_number, imdb_numbers, look_up
+from mlrec.sources.matching.rules import NAMESAKE, last_year
+from mlrec.sources.matching.titles import match_titles
+from mlrec.sources.profiles.entries import Entries
+from mlrec.sources.table import whole
+
+MATCHED, AMBIGUOUS, TOO_NEW, NOT_FOUND = "matched", "ambiguous", "too new", "not found"
+NOT_A_FILM = "not a film"
+MOST_TITLES = 100_000
+
+# What a row may say about its item, besides the data set's own id.
+CLUES: dict[str, pl.DataType] = {
+    "title": pl.String(),
+    "original_title": pl.String(),
+    "year": pl.Int32(),
+    "imdb": pl.Int64(),
+    "tmdb": pl.Int64(),
+    "kind": pl.String(),
+    "how": pl.String(),
+}
+# IMDb names its kinds in the user's language. Catalogues of films do hold some miniseries.
+_NO_FILM = r"(?i)s[eé]ri[ea]|[eé]pis[oó]d|folge|odcinek|show|season|game|spiel|jeu|juego|gioco|jogo"
+_MINISERIES = r"(?i)mini"
+
+INDEX, HOW = pl.col("index"), pl.col("how")
+
+
+def resolve(entries: Entries, catalogue: Catalogue) -> pl.DataFrame:
+    """The rows with `index` (null unless matched), `status`, `how` and `namesakes`."""
+    rows = entries.rows
+    if ITEM in rows and "imdb" not in rows and rows[ITEM].dtype == pl.String:
+        links = rows.select(imdb=imdb_number(pl.col(ITEM))).to_series()
+        rows = rows.with_columns(links) if links.count() else rows
+    rows = rows.with_columns(index=_by_id(rows, catalogue))
+    if clues := [name for name in CLUES if name in rows]:
+        # A row that `match` wrote keeps its namesakes out of the list when it is read back.
+        twinned = HOW.str.contains(NAMESAKE, literal=True) if "how" in rows else False
+        open_rows = rows.filter(INDEX.is_null() | twinned).select(clues).unique()
+        found = _by_clues(open_rows, catalogue, entries.name)
+        rows = rows.join(found, on=clues, how="left", nulls_equal=True, maintain_order="left")
+    else:
+        rows = rows.with_columns(found=None, found_how=None, found_year=None, namesakes=None)
+
+    by_id, fitting = INDEX.is_not_null(), pl.col("namesakes").is_not_null()
+    unknown_id = pl.col(ITEM).is_not_null() if ITEM in rows else pl.lit(False)
+    if "how" in rows:  # Someone who corrects an id does not want the old match in its place.
+        rows = rows.with_columns(
+            pl.when(by_id | ~unknown_id).then(pl.col("found", "found_how", "namesakes"))
+        )
+    too_new = pl.col("found_year").cast(pl.Int32) > pl.lit(last_year(catalogue), pl.Int32)
+    return rows.with_columns(
+        pl.col("namesakes").cast(pl.List(pl.UInt32)),
+        index=pl.coalesce("index", "found"),
+        year=pl.col("found_year").cast(pl.Int32)
+        if "year" not in rows
+        else pl.coalesce("year", "found_year"),
+        status=pl.when(by_id | pl.col("found").is_not_null())
+        .then(pl.lit(MATCHED))
+        .when(fitting)
+        .then(pl.lit(AMBIGUOUS))
+        .when(too_new)
+        .then(pl.lit(TOO_NEW))
+        .otherwise(pl.lit(NOT_FOUND)),
+        how=pl.when(by_id)
+        .then(
+            pl.when(fitting & (pl.col("found") == INDEX)).then("found_how").otherwise(pl.lit("id"))
+        )
+        .otherwise(pl.coalesce("found_how", pl.when(unknown_id).then(pl.lit("no such id")))),
+    ).drop("found", "found_how", "found_year")
+
+
+def _by_id(rows: pl.DataFrame, catalogue: Catalogue) -> pl.Series | pl.Expr:
+    if ITEM not in rows:
+        return pl.lit(None, pl.UInt32)
+    ids = rows[ITEM] if catalogue.ids.dtype == pl.String else whole(rows[ITEM])
+    return look_up(ids, catalogue.ids, catalogue)
+
+
+def _by_clues(distinct: pl.DataFrame, catalogue: Catalogue, name: str) -> pl.DataFrame:
+    """Each distinct row with `found, found_how, found_year, namesakes`."""
+    absent = (pl.lit(None, dtype).alias(n) for n, dtype in CLUES.items() if n not in distinct)
+    clues = distinct.with_columns(absent).with_row_index("row")
+    clues = clues.with_columns(pl.col("imdb").fill_null(imdb_number(pl.col("title"))))
+    links = (
+        imdb_numbers(catalogue)
+        if clues["imdb"].count()
+        else pl.Series(dtype=pl.Int64).extend_constant(None, len(catalogue))
+    )
+    kind = pl.col("kind").fill_null("")
+    clues = clues.with_columns(
+        by_imdb=look_up(clues["imdb"], links, catalogue),
+        by_tmdb=look_up(clues["tmdb"], catalogue.items["tmdb_id"], catalogue),
+        has_link=pl.col("imdb").is_not_null(),
+        no_film=(kind.str.contains(_NO_FILM) & ~kind.str.contains(_MINISERIES))
+        | HOW.eq_missing(NOT_A_FILM),
+    ).with_columns(linked=pl.coalesce("by_imdb", "by_tmdb"))
+
+    named = pl.any_horizontal(pl.col("title", "original_title").is_not_null())
+    titled = clues.filter(pl.col("linked").is_null(), ~pl.col("no_film"), named)
+    if titled.height > MOST_TITLES:
+        raise MlrecError(
+            f"{name} has over {MOST_TITLES:,} different titles to match, which is mlrec's limit. "
+            "Give ids, or split the file."
+        )
+    by_title = match_titles(titled, catalogue).select(
+        titled["row"], "index", "namesakes", title_how="how", title_year="year"
+    )
+    found = clues.join(by_title, on="row", how="left", maintain_order="left").select(
+        "namesakes",
+        found=pl.coalesce("linked", "index"),
+        found_year=pl.coalesce("year", "title_year"),
+        found_how=pl.when(pl.col("by_imdb").is_not_null())
+        .then(pl.lit("IMDb id"))
+        .when(pl.col("by_tmdb").is_not_null())
+        .then(pl.lit("TMDB id"))
+        .when("no_film")
+        .then(pl.lit(NOT_A_FILM))
+        .otherwise("title_how"),
+    )
+    return distinct.hstack(found)
