@@ -57,7 +57,7 @@ class Columns:
             raise UsageError(f"--columns {text} gives the {WORDS[twice[0]]} twice.")
         if not entries[0][1]:
             return cls(order=roles)
-        names = (name.strip() for _, _, name in entries)
+        names = ("" if key(name) in SKIPS else name.strip() for _, _, name in entries)
         return cls(named={role: name for role, name in zip(roles, names, strict=True) if role})
 
     def is_header(self, keys: Sequence[str], needed: Sequence[str]) -> bool:

@@ -37,9 +37,7 @@ def read_pairs(source: Origin, catalogue: Catalogue, user_dtype: pl.DataType) ->
 
 
 def _pairs(table: Table, roles: dict[str, str], clock: Clock) -> pl.DataFrame:
-    columns = {role: table.ids(roles[role]) for role in (USER, ITEM) if role in roles}
-    for role, ids in columns.items():
-        table.refuse(ids.is_null(), roles[role], "is no id. Fill it in, or remove the row.")
+    columns = {role: table.filled_ids(roles[role]) for role in (USER, ITEM) if role in roles}
     if TIME in roles:
         columns[TIME] = clock.read(table, roles[TIME])
     return pl.DataFrame(columns)

@@ -151,6 +151,14 @@ class Table:
         )
         return cells
 
+    def filled_ids(self, column: str) -> pl.Series:
+        """The ids of a column in which every row must have one."""
+        ids = self.ids(column)
+        self.refuse(ids.is_null(), column, "is no id. Fill it in, or remove the row.")
+        if ids.dtype == pl.String and len(ids) and key(ids[-1]) in ("total", "totals", "sum"):
+            self.refuse(ids == ids[-1], column, "looks like a row of totals. Remove it.")
+        return ids
+
 
 def _padded(numerals: pl.Series) -> bool:
     """Whether any is written as `007`, `+7` or `-0`, which an integer would not give back."""

@@ -1,0 +1,116 @@
+"""A whole data set, from its ratings and whatever lies beside them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from mlrec.errors import MlrecError
+from mlrec.monitor import Monitor
+from mlrec.schema import ITEM, TIME, Scale
+from mlrec.sources.bundle import Bundle
+from mlrec.sources.items import catalogue_items, read_items
+from mlrec.sources.rating_rows import Ratings, Reading, gather
+from mlrec.sources.releases import LANDMARKS, RELEASES, Release
+from mlrec.sources.side import strongest
+from mlrec.sources.side.tags import read_genome, read_tags
+from mlrec.sources.table import Table, conform
+
+
+@dataclass(frozen=True)
+class DataSet:
+    tables: dict[str, pl.DataFrame | pl.LazyFrame]  # ratings, items and perhaps tags
+    facts: dict[str, Any]
+    notes: list[str]  # what was understood
+
+
+def assemble(
+    name: str,
+    blocks: Iterable[Table],
+    beside: Bundle,
+    reading: Reading,
+    scratch: Path,
+    monitor: Monitor,
+    movielens_ids: bool = False,
+) -> DataSet:
+    """`movielens_ids` is the user's word for it. Otherwise the titles decide."""
+    id_name = reading.columns.named.get(ITEM, "")
+    lists = [read_items(beside[part], id_name) for part in ("items", "links") if part in beside]
+    with monitor.task("Reading ratings"):
+        ratings = gather(blocks, reading, scratch)
+    items = catalogue_items(ratings.counts, lists)
+    notes = [f"Read {ratings.columns}."]
+    notes += [f"Skipped {_rows(rows)}: {reason}." for reason, rows in ratings.skipped.items()]
+    if "items" in beside:
+        notes += _check_listed(ratings, lists[0], beside["items"].name)
+
+    movielens_ids = movielens_ids or _has_landmarks(items)
+    release = _release(lists[0] if lists else None, movielens_ids, ratings.seen)
+    scale = reading.scale or (Scale(release.lowest, 5) if release else ratings.seen)
+    if not (reading.scale or release):
+        zero = " If 0 means not rated, give --unrated 0." if scale.low == 0 else ""
+        notes.append(
+            f"The scale is {scale.low:g}..{scale.high:g}, as in the ratings; --scale sets it.{zero}"
+        )
+
+    tables: dict[str, pl.DataFrame | pl.LazyFrame] = {
+        "ratings": ratings.rows.cast({ITEM: items[ITEM].dtype}),
+        "items": items,
+    }
+    with monitor.task("Reading tags"):
+        tags = [read_tags(beside["tags"], items[ITEM], True)] if "tags" in beside else []
+        if "genome" in beside and movielens_ids:
+            tags.append(read_genome(beside, items[ITEM]))
+        elif "genome" in beside:
+            notes.append("Left out the Tag Genome, as these are not MovieLens's ids.")
+    if any(map(len, tags)):
+        tables["tags"] = strongest([part.lazy() for part in tags])
+    facts = {
+        "name": release.name if release else name,
+        "scale": [float(scale.low), float(scale.high)],
+        "movielens_ids": movielens_ids,
+        "rows": int(ratings.counts["count"].sum()),
+        "users": ratings.users,
+        "timed": TIME in ratings.rows.collect_schema(),
+    }
+    return DataSet(tables, facts, notes)
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _check_listed(ratings: Ratings, listed: pl.DataFrame, name: str) -> list[str]:
+    """Refuse a list that is about other items, and note one that has gaps or repeats."""
+    rated = ratings.counts[ITEM]
+    ids = conform(listed[ITEM], rated.dtype)
+    absent = len(rated) - int(rated.cast(ids.dtype).is_in(ids.implode()).sum())
+    if absent == len(rated):
+        raise MlrecError(
+            f"{name} lists none of the rated items: its ids look like '{ids[0]}', and theirs like "
+            f"'{rated.min()!s}'. Check the file, and the order of user and item in --columns."
+        )
+    notes = [f"{name} lacks {absent:,} of the {len(rated):,} rated items."] if absent else []
+    if repeated := len(ids) - ids.n_unique():
+        notes.append(f"Skipped {_rows(repeated)} of {name}: the item was listed before.")
+    return notes
+
+
+def _has_landmarks(items: pl.DataFrame) -> bool:
+    if items[ITEM].dtype != pl.Int64:
+        return False
+    there = items.filter(pl.col(ITEM).is_in(list(LANDMARKS)), pl.col("title").is_not_null())
+    agree = sum(title.startswith(LANDMARKS[id_]) for id_, title in there[ITEM, "title"].rows())
+    return agree >= max(2, 0.75 * len(there))
+
+
+def _release(listed: pl.DataFrame | None, movielens_ids: bool, seen: Scale) -> Release | None:
+    """The release with just these films, unless the ratings are off its scale."""
+    if listed is None or "title" not in listed:
+        return None
+    if not movielens_ids and listed["title"].head(2).to_list() != ["Toy Story", "GoldenEye"]:
+        return None
+    same = (release for release in RELEASES.values() if release.films == len(listed))
+    return next((r for r in same if r.lowest <= seen.low and seen.high <= 5), None)

@@ -1,0 +1,189 @@
+"""From the blocks of any table to a data set's ratings, without holding them all in memory."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from mlrec.errors import MlrecError
+from mlrec.schema import ITEM, RATING, TIME, USER, Scale
+from mlrec.sources.columns import WORDS, Columns
+from mlrec.sources.delimited import Types
+from mlrec.sources.reader import Layout
+from mlrec.sources.repeats import without_repeats
+from mlrec.sources.table import WHOLE, Table, whole
+from mlrec.sources.times import Clock
+
+NEEDED = (USER, ITEM, RATING)
+HELD_BYTES = 768 << 20  # Blocks beyond this wait on disk.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about a table of ratings."""
+
+    columns: Columns = field(default_factory=Columns)
+    scale: Scale | None = None
+    unrated: str | None = None
+    dates: str | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(lambda keys: self.columns.is_header(keys, NEEDED), types=self._types)
+
+    def roles(self, table: Table) -> dict[str, str]:
+        """The column of each role. With no header and no word from the user, MovieLens's order."""
+        if table.header is not None or self.columns.order:
+            return self.columns.roles(table, NEEDED)
+        return dict(zip((*NEEDED, TIME), table.columns, strict=False))
+
+    def _types(self, shape: Table) -> Types:
+        roles = self.roles(shape)
+        kinds = {RATING: pl.Float64(), TIME: pl.Int64()}
+        return {roles[role]: kind for role, kind in kinds.items() if role in roles}
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """Ratings as `schema` describes them, and what was understood on the way."""
+
+    rows: pl.LazyFrame
+    counts: pl.DataFrame  # item_id, count
+    users: int
+    seen: Scale  # the lowest and highest rating
+    columns: str
+    skipped: dict[str, int]  # by reason
+
+
+def gather(blocks: Iterable[Table], reading: Reading, scratch: Path) -> Ratings:
+    """Check and convert each block. The result may read from files in `scratch`."""
+    parser = _Parser(reading)
+    parts: list[pl.LazyFrame] = []
+    held = 0.0
+    for table in blocks:
+        if len(table) and len(rows := parser.parse(table)):
+            held += rows.estimated_size() + 16 * len(rows) * rows.dtypes.count(pl.String())
+            if held < HELD_BYTES:
+                parts.append(rows.lazy())
+            else:
+                rows.write_parquet(path := scratch / f"{len(parts)}.parquet", compression="lz4")
+                parts.append(pl.scan_parquet(path, glob=False, hive_partitioning=False))
+    if not parts:
+        why = "".join(f" {rows:,} rows are {reason}." for reason, rows in parser.skipped.items())
+        raise MlrecError(f"{table.name} has no ratings.{why}")
+
+    parts, repeated = without_repeats([parser.unify(part) for part in parts])
+    if repeated:
+        parser.skipped["replaced by a later rating of the same pair"] = repeated
+    ratings = pl.concat(parts)
+    counts, users, ends = pl.collect_all(
+        [
+            ratings.group_by(ITEM).agg(count=pl.len().cast(pl.Int64)),
+            ratings.select(pl.col(USER).n_unique()),
+            ratings.select(low=pl.min(RATING), high=pl.max(RATING)),
+        ],
+        engine="streaming",
+    )
+    seen = Scale(*ends.row(0))
+    return Ratings(ratings, counts, users.item(), seen, parser.describe(table), parser.skipped)
+
+
+class _Parser:
+    """Converts one block after another, and remembers what holds for the whole table."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.clock = Clock(reading.dates, "Give --dates dmy or --dates mdy.")
+        self.skipped: Counter[str] = Counter()
+        self.roles: dict[str, str] = {}
+        self.integers = {USER: True, ITEM: True}
+        self.timed: bool | None = None
+
+    def parse(self, table: Table) -> pl.DataFrame:
+        self.roles = self.roles or self._roles(table)
+        table, stars = self._rated(table)
+        if not len(table):
+            return pl.DataFrame()
+        rows = {USER: self._ids(table, USER), ITEM: self._ids(table, ITEM), RATING: stars}
+        if column := self.roles.get(TIME):
+            times = self.clock.read(table, column)
+            self.timed = self.timed if self.timed is not None else times.count() > 0
+            table.refuse(
+                times.is_null() == self.timed,
+                column,
+                "is unlike other rows: either every rating has a time or none has. "
+                "Fill the times in, or leave them out with --columns "
+                + ("time=none." if table.header else "user,item,rating."),
+            )
+            rows |= {TIME: times} if self.timed else {}
+        return pl.DataFrame(rows)
+
+    def unify(self, part: pl.LazyFrame) -> pl.LazyFrame:
+        """Give a block the id types that suit all blocks."""
+        schema = part.collect_schema()
+        for role, integers in self.integers.items():
+            ids = pl.col(role)
+            ids = ids.str.extract(WHOLE) if integers and schema[role] == pl.String else ids
+            part = part.with_columns(ids.cast(pl.Int64 if integers else pl.String))
+        return part
+
+    def describe(self, table: Table) -> str:
+        roles = ", ".join(f"{WORDS[r]} from {table.label(self.roles[r])}" for r in NEEDED)
+        if not self.timed:
+            return f"{roles}; no times, so time terms are off"
+        return f"{roles}, time from {table.label(self.roles[TIME])} ({self.clock.spelling})"
+
+    def _roles(self, table: Table) -> dict[str, str]:
+        roles = self.reading.roles(table)
+        if table.header is not None:
+            return roles
+        top = table.rows.drop(pl.selectors.last()).row(0)
+        if self.reading.columns.order:
+            return roles
+        # Text ids give no hint of their order: Amazon's files put the item first.
+        usual = len(roles) >= 3 and not any(top[4:]) and str(top[0]).isdigit()
+        if self.reading.columns.named or not usual:
+            raise MlrecError(
+                f"{table.name} has no header that names a user, an item and a rating: it starts "
+                f"'{', '.join(str(cell) for cell in top if cell is not None)[:80]}'. Give their "
+                "order, as in --columns item,user,rating,time, or their names, as in "
+                "--columns user=uid,item=isbn,rating=stars."
+            )
+        return roles
+
+    def _rated(self, table: Table) -> tuple[Table, pl.Series]:
+        """The rows that hold a rating, and those ratings."""
+        column, mark, scale = self.roles[RATING], self.reading.unrated, self.reading.scale
+        if mark is not None:
+            text = table.raw(column).str.to_lowercase()
+            values = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+            value = pl.Series([mark]).str.replace(",", ".").cast(pl.Float64, strict=False)
+            marked = ((text == mark.lower()) | (values == value)).fill_null(False)
+            table = self._skip(table, marked, f"marked {mark} for not rated")
+        stars = table.numbers(
+            column, "Correct it, or give --unrated with it if it means no rating."
+        )
+        table = self._skip(table, stars.is_null(), "blank in the rating")
+        stars = stars.drop_nulls()
+        if scale:
+            table.refuse(
+                ~stars.is_between(scale.low, scale.high),
+                column,
+                f"is off the scale {scale.low:g}..{scale.high:g}. "
+                "Change --scale, or give --unrated with it if it means no rating.",
+            )
+        return table, stars
+
+    def _skip(self, table: Table, rows: pl.Series, reason: str) -> Table:
+        if not (count := int(rows.sum())):
+            return table
+        self.skipped[reason] += count
+        return table.where(~rows)
+
+    def _ids(self, table: Table, role: str) -> pl.Series:
+        ids = table.filled_ids(self.roles[role])
+        if self.integers[role] and ids.dtype == pl.String:
+            self.integers[role] = not whole(ids).has_nulls()
+        return ids
