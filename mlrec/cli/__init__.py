@@ -33,6 +33,10 @@ COMMANDS = (
 )
 
 
+class WrongCall(click.ClickException):
+    exit_code = 2
+
+
 class Suite(click.Group):
     """Loads a command when it is named, and turns failures into messages."""
 
@@ -50,9 +54,8 @@ class Suite(click.Group):
         try:
             return super().invoke(ctx)
         except MlrecError as error:
-            failure = click.ClickException(printable(str(error)))
-            failure.exit_code = 2 if isinstance(error, UsageError) else 1
-            raise failure from error
+            failure = WrongCall if isinstance(error, UsageError) else click.ClickException
+            raise failure(printable(str(error))) from error
         except BrokenPipeError:  # `| head` has seen enough. Exiting would flush and fail again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
@@ -73,7 +76,7 @@ class Suite(click.Group):
 @click.option("-q", "--quiet", is_flag=True, help="No notes or progress, for any command.")
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="For any command.")
 @click.pass_context
-def main(ctx: click.Context, **leading: object) -> None:
+def main(ctx: click.Context, /, **leading: object) -> None:
     """Predict ratings and recommend films, or anything else that people rate.
 
     \b

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -113,6 +114,8 @@ def parse_scale(text: str | None) -> "Scale | None":
 
 def list_length(ctx: click.Context, param: click.Parameter, text: str) -> int | None:
     """The callback of `-n`: a count, or None for `all`."""
-    return (
-        None if text.lower() == "all" else int(click.IntRange(1, 10**9).convert(text, param, ctx))
-    )
+    if text.lower() == "all":
+        return None
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", text):
+        raise click.BadParameter(f"'{text}' is neither a count above 0 nor 'all'.")
+    return int(text)
