@@ -24,9 +24,11 @@ class Agreement(IntEnum):
 
 
 _BREAK = r"(?:: | [-–—] |,? [Oo]r[:,] |, or )"
-_OWNER = r"^(?:\S+ ){1,2}\S+['’]s "
+_OWNER = r"^(?:\S+ ){1,2}?\S+(?:['’]s|s['’]) "
 # A short made to go with a film is named after it, and comes out in the same year.
-_COMPANION = r" (?:making|behind|inside|conversation|featurette|special|prologue|prequel) "
+_COMPANION = (
+    r" (?:making|behind|inside|documentary|conversation|featurette|special|prologue|prequel) "
+)
 
 NAME, PLAIN = pl.col("name"), pl.col("plain")
 
@@ -44,21 +46,25 @@ def catalogue_names(catalogue: Catalogue) -> pl.LazyFrame:
 
 
 def candidates(asked: pl.DataFrame, catalogue: Catalogue) -> pl.LazyFrame:
-    """`row, index, agreement, main, original, telling` for each asked row and item that agree.
+    """`row, index, agreement, main, original, telling, long` for each row and item that agree.
 
-    `original` is whether the asked name was the original title, and `telling` whether it has at
-    least two words besides articles.
+    `original` is whether the asked name was the original title, `telling` whether it has at least
+    two words besides articles, and `long` whether it is too long to be shared by chance.
     """
     known = catalogue_names(catalogue).collect().lazy()
     wanted = _asked_names(asked.lazy()).collect().lazy()
     whole, unbracketed = wanted.filter("whole"), wanted.filter(~pl.col("whole"))
     known_parts, wanted_parts = _parts(known).collect().lazy(), _parts(whole).collect().lazy()
+    # `The Lorax` is one word, and yet says enough to be `Dr. Seuss' The Lorax`.
+    definite = pl.col("words").str.starts_with(" the ")
+    owned = known_parts.filter(pl.col("head") == "", NAME.str.contains(f"{_OWNER}The "))
     pairs = [
         (Agreement.EXACT, whole, "exact", known, "exact"),
         (Agreement.LOOSE, whole, "loose", known, "loose"),
         (Agreement.UNBRACKETED, unbracketed, "loose", known, "loose"),
         (Agreement.HEAD, whole, "loose", known_parts.filter(_not_a_sequel()), "head_key"),
         (Agreement.TAIL, whole.filter("telling"), "loose", known_parts, "tail_key"),
+        (Agreement.TAIL, whole.filter(definite), "loose", owned, "tail_key"),
         (Agreement.LONGER, wanted_parts.filter(_mere_subtitle()), "head_key", known, "loose"),
         (Agreement.LONGER, wanted_parts.filter(_telling("tail")), "tail_key", known, "loose"),
     ]
@@ -69,7 +75,7 @@ def candidates(asked: pl.DataFrame, catalogue: Catalogue) -> pl.LazyFrame:
         (Agreement.UNNUMBERED, wanted_sequels, "unnumbered", known, "loose"),
     ]
     return pl.concat(
-        left.select("row", "original", "telling", key=left_key)
+        left.select("row", "original", "telling", "long", key=left_key)
         .join(right.select("index", "main", key=right_key), on="key")
         .with_columns(agreement=pl.lit(agreement.value))
         .drop("key")
@@ -94,7 +100,10 @@ def _asked_names(asked: pl.LazyFrame) -> pl.LazyFrame:
         ),
     ]
     return (
-        pl.concat(names).drop_nulls("name").pipe(with_keys).with_columns(telling=_telling("plain"))
+        pl.concat(names)
+        .drop_nulls("name")
+        .pipe(with_keys)
+        .with_columns(telling=_telling("plain"), long=pl.col("exact").str.len_chars() >= 20)
     )
 
 

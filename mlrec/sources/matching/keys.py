@@ -10,13 +10,13 @@ _LETTERS = {
 }  # fmt: skip
 
 _SMALL = (
-    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen"
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _ROMAN = "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx"
 _ORDINAL = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_FILLER = "the a an and part pt chapter episode vol volume"
+_FILLER = "the a an and plus part pt chapter episode vol volume presents 3d"
 _SHORT = {"doctor": "dr", "mister": "mr", "saint": "st", "versus": "vs", "brothers": "bros"}
 _BRITISH = {"our": "or", "grey": "gray", "theatre": "theater", "centre": "center"}
 _FOREIGN_ARTICLE = r"^ (?:le|la|les|il|el|los|las|der|das|un|une|una) "
@@ -24,12 +24,12 @@ _FOREIGN_ARTICLE = r"^ (?:le|la|les|il|el|los|las|der|das|un|une|una) "
 
 def _plain_words() -> dict[str, str]:
     """Each word that has a plainer form, with a space on either side. Longer phrases come first."""
-    small = {word: n for n, word in enumerate(_SMALL.split(), 1)}
+    small = {word: n for n, word in enumerate(_SMALL.split())}
     tens = {word: 10 * n for n, word in enumerate(_TENS.split(), 2)}
-    both = {f"{t}  {s}": m + n for t, m in tens.items() for s, n in small.items() if n < 10}
+    both = {f"{t}  {s}": m + n for t, m in tens.items() for s, n in small.items() if 0 < n < 10}
     roman = {word: n for n, word in enumerate(_ROMAN.split(), 1)}
     ordinal = {word: f"{n}{word[-2:]}" for n, word in enumerate(_ORDINAL.split(), 1)}
-    filler = dict.fromkeys(_FILLER.split(), "")
+    filler = dict.fromkeys(["3  d", *_FILLER.split()], "")
     plain = both | tens | small | roman | ordinal | filler | _SHORT
     return {f" {word} ": f" {form} " for word, form in plain.items()}
 

@@ -35,8 +35,12 @@ def search(text: str, catalogue: Catalogue, n: int = 20) -> pl.DataFrame:
         starts = [pl.col("words").str.contains(f" {word}") for word in reading["words"].split()]
         fits.append(names.filter(whole).select("index", year=year, rank=0))
         fits.append(names.filter(starts or False).select("index", year=year, rank=1))
-    near = lookalikes(wanted, names).join(wanted, on="row")
-    fits.append(near.select("index", "year", rank=2 + (100 - pl.col("likeness")) // 10))
+    openings = names.with_columns(
+        pl.col("exact").str.head(wanted["exact"].str.len_chars().max() or 0)
+    )
+    for known, best_rank in ((names, 2), (openings, 3)):
+        near = lookalikes(wanted, known).join(wanted, on="row")
+        fits.append(near.select("index", "year", rank=best_rank + (100 - pl.col("likeness")) // 10))
 
     years_apart = (pl.col("year") - pl.col("asked_year")).abs().clip(upper_bound=2).fill_null(0)
     return (
@@ -73,7 +77,7 @@ def _written(text: str) -> pl.DataFrame:
 
 
 def _by_id(written: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
-    named = catalogue.ids.cast(pl.String) == written["title"][0]
+    named: pl.Series = catalogue.ids.cast(pl.String) == written["title"][0]
     if number := written.select(imdb_number(pl.col("title"))).item():
         named |= imdb_numbers(catalogue) == number
     return named.arg_true().to_frame("index")

@@ -6,6 +6,7 @@ from mlrec.schema import Catalogue
 from mlrec.sources.matching.candidates import Agreement, candidates
 
 FAR_MORE = 3  # how many times a rival's ratings a film needs, to be taken over it
+SLOW_RELEASES = 2000  # Before this, a film could take years to reach another country.
 NAMESAKE = "far more rated than its namesake"
 
 _HOW = {
@@ -74,12 +75,15 @@ def choose(asked: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
 
 def _allowed(last: int) -> pl.Expr:
     """The further apart the years, the more the titles must say."""
+    exact, telling = agreement == Agreement.EXACT, pl.col("telling")
     whole = agreement <= Agreement.UNBRACKETED
-    singular = pl.col("alone") & pl.col("telling")
+    singular = pl.col("alone") & telling
+    # The catalogue has only some of its last year's films, so a remake may be missing there.
+    covered = year < last
     return (
         # The row's own id is not this item's. Ids do get merged, but nothing else may differ.
         pl.when(pl.col("has_link") & pl.col("linked"))
-        .then((gap == 0) & (agreement == Agreement.EXACT))
+        .then((gap == 0) & exact)
         .when(year.is_null())
         .then(agreement < Agreement.LONGER)
         # Catalogues leave out the years of what is new when they are made.
@@ -87,13 +91,11 @@ def _allowed(last: int) -> pl.Expr:
         .then(whole & ((last == 0) | singular | year.is_between(last - 10, last)))
         .when(gap == 0)
         .then(True)
-        # The catalogue has only some of its last year's films: a missing remake is likely there.
         .when(gap == 1)
-        .then(
-            (singular & (agreement < Agreement.LONGER))
-            | ((year < last) & (agreement <= Agreement.UNNUMBERED))
+        .then((singular & (agreement < Agreement.LONGER)) | (covered & whole & (exact | telling)))
+        .otherwise(
+            (gap <= 3) & covered & singular & exact & ((year < SLOW_RELEASES) | pl.col("long"))
         )
-        .otherwise((gap <= 3) & (year < last) & singular & (agreement == Agreement.EXACT))
     )
 
 

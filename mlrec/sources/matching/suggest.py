@@ -10,6 +10,7 @@ from mlrec.sources.matching.keys import with_keys
 LEAST_LIKENESS = 75  # of 100, in rapidfuzz's ratio
 MOST_ROWS = 5_000  # Each is compared with every name in the catalogue.
 _BLOCK = 256
+_MOST_CONTAINING = 30
 
 
 def lookalikes(wanted: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
@@ -41,7 +42,7 @@ def suggest(asked: pl.DataFrame, catalogue: Catalogue, n: int = 3) -> pl.DataFra
     wanted = asked.lazy().select("row", name="title").pipe(with_keys).collect()
     pairs = [
         lookalikes(wanted, names).lazy(),
-        _containing(wanted, names).with_columns(likeness=80),
+        _containing(wanted, names, catalogue.items["count"]).with_columns(likeness=80),
         candidates(asked, catalogue).select("row", "index", likeness=100 - 2 * pl.col("agreement")),
     ]
     items = catalogue.items.lazy().with_row_index("index")
@@ -60,16 +61,19 @@ def suggest(asked: pl.DataFrame, catalogue: Catalogue, n: int = 3) -> pl.DataFra
     )
 
 
-def _containing(wanted: pl.DataFrame, names: pl.DataFrame) -> pl.LazyFrame:
-    """`row, index` where the asked words stand together inside a longer name."""
-    phrases = wanted.filter(pl.col("loose").str.len_chars() > 3).select("row", "words")
-    inside = pl.col("words").str.extract_many(phrases["words"].unique().to_list(), overlapping=True)
-    if phrases.is_empty():
-        return names.lazy().clear().select("index", row="index").select("row", "index")
+def _containing(wanted: pl.DataFrame, names: pl.DataFrame, counts: pl.Series) -> pl.LazyFrame:
+    """`row, index` of the most rated items in whose names the asked words stand together."""
+    phrases = wanted.filter(pl.col("loose").str.len_chars() > 1).select("row", "words")
+    patterns = pl.lit(phrases["words"].unique().implode())
     return (
-        names.lazy()
-        .select("index", inside)
+        names.with_columns(counts.gather(names["index"]))
+        .lazy()
+        .select("index", "count", pl.col("words").str.extract_many(patterns, overlapping=True))
         .explode("words")
+        .drop_nulls("words")
+        .sort(-pl.col("count"), "index")
+        .group_by("words")
+        .head(_MOST_CONTAINING)
         .join(phrases.lazy(), on="words")
         .select("row", "index")
     )

@@ -42,11 +42,9 @@ def questions(written: pl.DataFrame) -> pl.DataFrame:
 
 def with_bare_year(asked: pl.DataFrame) -> pl.DataFrame:
     """The rows that can be read as `Heat 1995`, read so."""
-    title = pl.col("title")
-    return asked.filter(pl.col("year").is_null(), title.str.contains(_BARE_YEAR)).with_columns(
-        title=title.str.extract(_BARE_YEAR, 1),
-        year=title.str.extract(_BARE_YEAR, 2).cast(pl.Int32, strict=False),
-    )
+    title, year = (pl.col("title").str.extract(_BARE_YEAR, group) for group in (1, 2))
+    year = year.cast(pl.Int32, strict=False)
+    return asked.filter(pl.col("year").fill_null(year) == year).with_columns(title=title, year=year)
 
 
 def match_titles(written: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:

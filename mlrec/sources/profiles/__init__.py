@@ -59,7 +59,9 @@ def _matched(entries: Entries, catalogue: Catalogue) -> Profiles:
 def _known(profiles: Profiles) -> Profiles:
     if profiles.rows["index"].count():
         return profiles
-    advice = "Run mlrec match on it to see each row."
+    advice = ""
     if ITEM not in profiles.rows and not profiles.catalogue.items["title"].count():
-        advice = "The data set has no titles: give ids, or import it again with --items."
-    raise MlrecError(f"{profiles.summary} {advice}")
+        advice = " The data set has no titles: give ids, or import it again with --items."
+    raise MlrecError(
+        f"Nothing in the file is in {profiles.catalogue.name}. {profiles.summary}{advice}"
+    )

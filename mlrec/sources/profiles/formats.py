@@ -78,7 +78,11 @@ def roles_of(table: Table, catalogue: Catalogue) -> dict[str, str]:
     if roles.get(ITEM) in _EITHER and not holds_ids(table, roles[ITEM], catalogue):
         titles = roles.pop(ITEM)
         roles[TITLE] = titles if roles.get(TITLE, "name") == "name" else roles[TITLE]
-    if not roles.keys() & {ITEM, TITLE, "original_title"}:
+    if ITEM not in roles and TITLE in roles and not catalogue.items[TITLE].count():
+        # Some data sets have no ids but their titles.
+        if catalogue.ids.dtype == pl.String and _names_an_id(table, roles[TITLE], catalogue):
+            roles[ITEM] = roles[TITLE]
+    elif not roles.keys() & {ITEM, TITLE, "original_title"}:
         if "imdb" in roles and not site_of(table) and not imdb_numbers(catalogue).count():
             roles[ITEM] = roles.pop("imdb")
         elif not roles.keys() & {"imdb", "tmdb"}:
@@ -92,7 +96,17 @@ def holds_ids(table: Table, column: str, catalogue: Catalogue) -> bool:
     """Whether a column is one of ids. A few numbers among titles are films, such as `300`."""
     if not catalogue.items["title"].count():
         return True
-    cells = table.raw(column).drop_nulls().head(1000)
     if catalogue.ids.dtype == pl.String:
-        return cells.is_in(catalogue.ids.implode()).any()
-    return 2 * whole(cells).count() > len(cells)
+        return _names_an_id(table, column, catalogue)
+    cells = table.raw(column).drop_nulls().head(1000)
+    numbers = whole(cells).count() / max(1, len(cells))
+    if 0.5 < numbers < 0.9:
+        raise MlrecError(
+            f"{table.name} has both ids and titles in {table.label(column)}, and a number may be "
+            "either. Head that column title or item_id."
+        )
+    return numbers > 0.5
+
+
+def _names_an_id(table: Table, column: str, catalogue: Catalogue) -> bool:
+    return table.raw(column).is_in(catalogue.ids.implode()).any()

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from mlrec.schema import ITEM, RATING, TIME, USER, Catalogue, label
+from mlrec.schema import RATING, TIME, USER, Catalogue, label
 from mlrec.sources.matching.rules import last_year
 from mlrec.sources.matching.suggest import suggest
 from mlrec.sources.matching.titles import questions
@@ -64,7 +64,7 @@ class Profiles:
     @cached_property
     def matches(self) -> pl.DataFrame:
         """Each row's outcome, with suggestions where it found no item. It is a profile itself."""
-        blanks = (name for name in ("title", "original_title", ITEM) if name not in self.rows)
+        blanks = (name for name in ("title", "original_title") if name not in self.rows)
         rows = self.rows.with_columns(pl.lit(None, pl.String).alias(name) for name in blanks)
         clues = ["title", "original_title", "year"]
         doubtful = STATUS.is_in([AMBIGUOUS, NOT_FOUND]) & pl.col("how").ne_missing(NOT_A_FILM)
@@ -83,9 +83,7 @@ class Profiles:
             self.catalogue.ids.gather(rows["index"]),
             matched_title=labels.to_series().gather(rows["index"]),
             status=STATUS,
-            how=pl.col("how")
-            .replace("no such id", None)
-            .fill_null(pl.when(STATUS != MATCHED).then(pl.format("no such id: {}", ITEM))),
+            how="how",
             suggestions=pl.when(doubtful).then("suggestions"),
             **({USER: USER} if self.named else {}),
         )
@@ -113,7 +111,7 @@ class Profiles:
             clauses.append(f"{counts[TOO_NEW]:,} newer than the catalogue, which ends in {last}")
             clauses[-1] += self._wider_release()
         clauses += [f"{counts[kind]:,} {kind}" for kind in (AMBIGUOUS, NOT_FOUND) if kind in counts]
-        return "; ".join(clauses) + "."
+        return "; ".join(clauses) + (". mlrec match shows each." if matched < total else ".")
 
     @property
     def _user(self) -> pl.Expr:

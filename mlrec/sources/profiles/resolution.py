@@ -46,33 +46,35 @@ def resolve(entries: Entries, catalogue: Catalogue) -> pl.DataFrame:
         rows = rows.join(found, on=clues, how="left", nulls_equal=True, maintain_order="left")
     else:
         rows = rows.with_columns(found=None, found_how=None, found_year=None, namesakes=None)
+    return _judged(rows, catalogue)
 
-    by_id, fitting = INDEX.is_not_null(), pl.col("namesakes").is_not_null()
-    unknown_id = pl.col(ITEM).is_not_null() if ITEM in rows else pl.lit(False)
+
+def _judged(rows: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
+    """Settle each row from what its id gave (`index`) and what its other clues gave (`found`)."""
+    by_id, found = INDEX.is_not_null(), pl.col("found")
+    unknown_id = pl.col(ITEM).is_not_null() & ~by_id if ITEM in rows else pl.lit(False)
     if "how" in rows:  # Someone who corrects an id does not want the old match in its place.
         rows = rows.with_columns(
-            pl.when(by_id | ~unknown_id).then(pl.col("found", "found_how", "namesakes"))
+            pl.when(~unknown_id).then(pl.col("found", "found_how", "namesakes"))
         )
-    too_new = pl.col("found_year").cast(pl.Int32) > pl.lit(last_year(catalogue), pl.Int32)
-    return rows.with_columns(
-        pl.col("namesakes").cast(pl.List(pl.UInt32)),
-        index=pl.coalesce("index", "found"),
-        year=pl.col("found_year").cast(pl.Int32)
-        if "year" not in rows
-        else pl.coalesce("year", "found_year"),
-        status=pl.when(by_id | pl.col("found").is_not_null())
+    year = pl.coalesce(pl.selectors.by_name("year", "found_year", require_all=False))
+    status = (
+        pl.when(by_id | found.is_not_null())
         .then(pl.lit(MATCHED))
-        .when(fitting)
+        .when(pl.col("namesakes").is_not_null())
         .then(pl.lit(AMBIGUOUS))
-        .when(too_new)
+        .when(pl.col("year") > pl.lit(last_year(catalogue), pl.Int32))
         .then(pl.lit(TOO_NEW))
-        .otherwise(pl.lit(NOT_FOUND)),
-        how=pl.when(by_id)
-        .then(
-            pl.when(fitting & (pl.col("found") == INDEX)).then("found_how").otherwise(pl.lit("id"))
-        )
-        .otherwise(pl.coalesce("found_how", pl.when(unknown_id).then(pl.lit("no such id")))),
-    ).drop("found", "found_how", "found_year")
+        .otherwise(pl.lit(NOT_FOUND))
+    )
+    how = pl.when(by_id & found.ne_missing(INDEX)).then(pl.lit("id")).otherwise("found_how")
+    if ITEM in rows:
+        how = how.fill_null(pl.format("no such id: {}", pl.when(unknown_id).then(ITEM)))
+    return (
+        rows.with_columns(pl.col("namesakes").cast(pl.List(pl.UInt32)), year=year.cast(pl.Int32))
+        .with_columns(index=pl.coalesce(INDEX, found), status=status, how=how)
+        .drop("found", "found_how", "found_year")
+    )
 
 
 def _by_id(rows: pl.DataFrame, catalogue: Catalogue) -> pl.Series | pl.Expr:

@@ -32,7 +32,7 @@ def read_ratings(table: Table, column: str, written: Scale | None, wanted: Scale
     table.refuse(
         ~ratings.is_between(scale.low, scale.high),
         column,
-        f"is outside {'the' if written else 'the data set’s'} scale, {scale.low:g} to "
+        f"is outside the scale of {'the file' if written else 'the data'}, {scale.low:g} to "
         f"{scale.high:g}. Correct it, or give the file's own scale, as in --scale 1..10.",
     )
     if scale != wanted:

@@ -23,10 +23,11 @@ _ROW = (
 def with_header(table: Table, catalogue: Catalogue) -> Table:
     """A table that has no header, with its columns named after what they hold."""
     used = [name for name in table.columns if table.rows[name].count()]
-    order = _order(table, used)
-    if order and holds_ids(table, used[order.index(ITEM)], catalogue):
+    body = _below_caption(table, used)
+    order = _order(body, used)
+    if order and holds_ids(body, used[order.index(ITEM)], catalogue):
         names = dict(zip(used, names_of(order), strict=True))
-        return replace(table, rows=table.rows.select(*used, LINE).rename(names), header=order)
+        return replace(table, rows=body.rows.select(*used, LINE).rename(names), header=order)
     rows = _reread(table, used)
     if rows[RATING].count():
         last = table.rows.select(pl.coalesce(used[:0:-1])).to_series()
@@ -64,6 +65,16 @@ def mended(table: Table, roles: dict[str, str]) -> Table:
         reread[role].zip_with(long, table.rows[roles[role]]).alias(roles[role]) for role in order
     )
     return replace(table, rows=table.rows.drop(extra).with_columns(cells))
+
+
+def _below_caption(table: Table, used: list[str]) -> Table:
+    """Without the lines of mere words, such as `My ratings`, above a table of several columns."""
+    if len(used) < 2:
+        return table
+    caption = pl.all_horizontal(
+        pl.col(used[1:]).is_null(), pl.col(used[0]).str.contains(r"\p{L}\p{L}\W")
+    )
+    return replace(table, rows=table.rows.slice(table.rows.select(caption.arg_min()).item()))
 
 
 def _order(table: Table, used: list[str]) -> list[str] | None:

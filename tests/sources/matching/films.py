@@ -48,6 +48,9 @@ FILMS = [
     (39, "Fast & Furious (2009)", 70, None),
     (40, "Fast and the Furious, The (2001)", 170, None),
     (41, "=Equals (2015)", 1, None),
+    (42, "Dr. Seuss' The Lorax (2012)", 30, None),
+    (43, "William Shakespeare's Romeo + Juliet (1996)", 130, None),
+    (44, "Friend Request (2016)", 6, None),
 ]
 
 

@@ -22,6 +22,7 @@ CATALOGUE = catalogue()
         ("tt0113277", [3]),
         ("https://www.imdb.com/title/tt0113277/", [3]),
         ("17", [17]),
+        ("star wras", [6, 7]),
         ("2049", [27]),
         ("$", [35]),
         ("zzzz", []),

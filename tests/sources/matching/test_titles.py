@@ -54,6 +54,8 @@ RIGHT = [
     ("Spiderman", 2002, 38),
     ("Fast and Furious", 2009, 39),
     ("The Fast and the Furious", None, 40),
+    ("The Lorax", 2012, 42),
+    ("Romeo and Juliet", 1996, 43),
 ]
 NONE = [
     ("Dune", 2021),
@@ -70,6 +72,8 @@ NONE = [
     ("Ice Age 3: The Meltdown", 2006),
     ("Hamlet", 2000),
     ("Earth", 1996),
+    ("The Earth", 1997),
+    ("Friend Request", 2013),
     ("Inception: The Cobol Job", 2010),
     ("Captain Marvel: Behind the Scenes", 2018),
     ("The Matrx", 1999),

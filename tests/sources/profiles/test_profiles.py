@@ -69,6 +69,7 @@ FORMS = {
     "ids": "movieId,rating\n1,4\n5,4.5\n12,2\n28,5\n",
     "ids with a user": "userId,movieId,rating,timestamp\n7,1,4,9\n7,5,4.5,9\n7,12,2,9\n7,28,5,9",
     "bare ids": "1,4\n5,4.5\n12,2\n28,5\n",
+    "bare ids under a caption": "My films of 2024\n\n1,4\n5,4.5\n12,2\n28,5\n",
     "bare ids with a user": "7,1,4\n7,5,4.5\n7,12,2\n7,28,5\n",
     "bare ids with a name": "me,1,4\nme,5,4.5\nme,12,2\nme,28,5\n",
     "bare ids with times": "1,4,978300760\n5,4.5,978300760\n12,2,978300760\n28,5,978300760\n",
@@ -187,7 +188,8 @@ def test_a_letterboxd_export_gives_everything_watched(folder):
     assert sorted(read_item_list(export, CATALOGUE, exclude=True)) == [3, 16, 32]
     assert read_profiles(export, CATALOGUE).summary == (
         "Matched 3 of 5 films in the input (Letterboxd), 2 of them rated; 1 newer than the "
-        "catalogue, which ends in 2019 (mlrec download ml-32m reaches 2023); 1 not found."
+        "catalogue, which ends in 2019 (mlrec download ml-32m reaches 2023); 1 not found. "
+        "mlrec match shows each."
     )
 
 
@@ -285,6 +287,7 @@ def test_an_item_with_another_imdb_id_needs_the_same_title_and_year():
         ("movieId,rating\n1,NaN", "line 2: 'NaN'"),
         ("movieId,rating\n1,inf", "line 2: 'inf'"),
         ("title,rating\nHeat,11/10", "line 2: '11/10'"),
+        ("300,4\n1917,5\nHeat,3", "both ids and titles"),
         ("Joker,4\nHeat,five", "line 2: 'five'"),
         ("title,year,rating\nHeat,95,4", "line 2: '95' in year is not a year"),
         ("movieId,rating\n7,1,4", "line 2: '4' .* past the 2 columns"),
@@ -434,3 +437,24 @@ def test_any_table_is_matched_or_refused_with_a_message(rows):
         assert profiles.matches.height <= len(rows)
         assert profiles.ratings["rating"].drop_nulls().is_between(0.5, 5).all()
         assert profiles.summary.startswith("Matched")
+
+
+def test_data_without_titles_says_so():
+    blank = {
+        name: pl.lit(None, CATALOGUE.items[name].dtype)
+        for name in ("title", "year", "other_titles")
+    }
+    untitled = replace(
+        catalogue(links=False), items=catalogue(links=False).items.with_columns(**blank)
+    )
+    assert taste(FORMS["bare ids"], untitled) == taste(FORMS["movielens.org"], untitled) == TASTE
+    assert match_profiles(source(FORMS["imdb"]), untitled).matches["item_id"].count() == 0
+    with pytest.raises(MlrecError, match="no titles"):
+        taste(FORMS["letterboxd"], untitled)
+
+
+def test_data_whose_ids_are_its_titles():
+    items = CATALOGUE.items.head(3).with_columns(item_id="title", title=pl.lit(None, pl.String))
+    assert taste("title,rating\nHeat,4", replace(CATALOGUE, items=items.sort("item_id"))) == {
+        "Heat": 4
+    }
