@@ -51,7 +51,7 @@ def command(
     if ladder:
         if ranking or on == "holdout" or set(models) - {"bias"}:
             raise click.UsageError("--ladder is the bias model's RMSE on dev. Give it alone.")
-        run.output.show(run.pipeline.ladder())
+        _show_ladder(run, run.pipeline.ladder())
     elif ranking:
         models = models or ("like-minded",)
         table = run.pipeline.evaluate_ranking(models, on=on or "holdout", given=given, n=n)
@@ -59,6 +59,15 @@ def command(
         run.output.show(table, _ranking_view)
     else:
         run.output.show(run.pipeline.evaluate(models or ("bias",), on=on or "holdout"), _stars_view)
+
+
+def _show_ladder(run: "Run", ladder: "pl.DataFrame") -> None:
+    if run.output.on_terminal:
+        from mlrec.cli.charts import draw_ladder
+
+        draw_ladder(ladder)
+    else:
+        run.output.show(ladder)
 
 
 def _with_margin(table: "pl.DataFrame", name: str, decimals: int) -> list[str | None]:

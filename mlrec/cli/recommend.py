@@ -64,11 +64,15 @@ def command(run: "Run", profile: str | None, trace: Path | None, **options: Any)
     Examples:
       mlrec recommend data/input-ratings.csv > picks.csv
       mlrec recommend letterboxd.zip --model taste --genre Horror --years 1970s
+      mlrec recommend letterboxd.zip -o picks.html
     """
     from dataclasses import fields
 
+    from mlrec import report
     from mlrec.recommend import Filters
 
+    if run.output.format == "html":
+        report.require()
     run.output.spare(profile, options["only"], options["exclude"])
     shorthands = ("discover", "min_agree", "min_support", "min_rating")
     options["settings"] |= given(**{name: options.pop(name) for name in shorthands})
@@ -81,6 +85,8 @@ def command(run: "Run", profile: str | None, trace: Path | None, **options: Any)
             _write_trace(listing, trace)
         if run.output.format == "letterboxd":
             _write_letterboxd(run, listing)
+        elif run.output.format == "html":
+            run.output.write_text(report.picks(listing))
         else:
             run.output.show(listing.blocks(), lambda block: _view(block, len(listing.users) > 1))
     source = click.get_current_context().get_parameter_source("model")

@@ -7,7 +7,11 @@ import click
 from mlrec.cli.options import assignments, given, in_workspace, model_option, set_option
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from mlrec.cli.run import Run
+
+SHOWN = 5  # rows, on a terminal
 
 
 @click.command("tune")
@@ -43,4 +47,24 @@ def command(
       mlrec tune --bins 1..25 --lambdas 6:8:0.25
     """
     ranges = given(bins=bins, lambda_=lambdas) | grid | {k: [v] for k, v in settings.items()}
-    run.output.show(run.pipeline.tune(model, ranges, **options))
+    trials = run.pipeline.tune(model, ranges, **options)
+    if not run.output.on_terminal:
+        run.output.show(trials)
+        return
+    from mlrec.cli.charts import draw_tuning
+
+    draw_tuning(trials)
+    run.output.show(_best_rows(trials))
+    if trials.height > SHOWN:
+        run.monitor.say(f"These are the best of {trials.height:,} rows. Use -o FILE for all.")
+
+
+def _best_rows(trials: "pl.DataFrame") -> "pl.DataFrame":
+    from mlrec.report.surface import metric_of
+    from mlrec.tune import LOSSES
+
+    metric = metric_of(trials)
+    order = trials[metric].fill_nan(None).round(10)
+    return trials.sort(
+        "best", order, descending=[True, metric not in LOSSES], nulls_last=True, maintain_order=True
+    ).head(SHOWN)

@@ -1,0 +1,91 @@
+"""The report: run what is missing, work out each section, and fill the page."""
+
+from contextlib import suppress
+from typing import Any
+
+import altair as alt
+import polars as pl
+import vl_convert
+
+from mlrec.errors import TooFewRatingsError
+from mlrec.models import MODELS
+from mlrec.pipeline import Pipeline
+from mlrec.pipeline.evaluation import UNSEEN_BY
+from mlrec.pipeline.fitting import widest
+from mlrec.report import charts, provenance
+from mlrec.report.contest import Contest
+from mlrec.report.inventory import Inventory
+from mlrec.report.markup import Words, render
+from mlrec.report.overview import Overview, Tail
+from mlrec.report.rankings import BASELINE, rankings
+from mlrec.report.story import Story
+from mlrec.schema import ITEM, USER
+from mlrec.splits import Split
+
+# The bias report's target on MovieLens 10M, and the result that it published.
+TEN_MILLION = {"name": "ml-10m", "target": 0.86490, "published": 0.8614466}
+
+
+def report_page(pipeline: Pipeline) -> str:
+    with pipeline.workspace.steady():
+        sections = _sections(pipeline)
+    with pipeline.monitor.task("Drawing"):
+        script = vl_convert.javascript_bundle(vl_version=alt.VEGALITE_VERSION.rpartition(".")[0])
+        return render("report.html", charts=charts, script=script, **sections)
+
+
+def _sections(pipeline: Pipeline) -> dict[str, Any]:
+    """What the templates are given. A section that does not apply is None, or empty."""
+    catalogue, task = pipeline.catalogue(), pipeline.monitor.task
+    split = _split(pipeline)
+    filled = {size["part"] for size in split["sizes"] if size["rows"]} if split else set()
+    part = next((part for part in ("holdout", "dev") if part in filled), None)
+    if part:
+        widest(pipeline, "bias", UNSEEN_BY[part], "train")
+    inventory = Inventory(pipeline)
+    with task("Building the bias model"):
+        story = Story.of(inventory) if "dev" in filled else None
+    with task("Scoring the models"):
+        contest = Contest.of(inventory, part) if part else None
+        ranked = rankings(inventory, part) if part else []
+    return {
+        "catalogue": catalogue,
+        "words": Words.of(catalogue),
+        "data": Overview.of(pipeline.ratings()),
+        "split": split,
+        "story": story,
+        "contest": contest,
+        "rankings": ranked,
+        "unscored": _unscored(inventory, part) if part else [],
+        "ten_million": TEN_MILLION if catalogue.name == TEN_MILLION["name"] else None,
+        "clusters": None,
+        "commands": provenance.commands(inventory, ranked),
+        "versions": provenance.versions(),
+        "fingerprints": provenance.fingerprints(inventory),
+    }
+
+
+def _split(pipeline: Pipeline) -> dict[str, Any] | None:
+    with suppress(TooFewRatingsError):
+        split, train = pipeline.current_split(), pipeline.rows("train")
+        return {
+            "how": Split(**split.params),
+            "as_published": Split(**split.params) == Split(),
+            "sizes": pl.DataFrame(split.facts["sizes"]).to_dicts(),
+            "dropped": split.facts["dropped"],
+            "items": Tail.of(train, ITEM),
+            "users": Tail.of(train, USER),
+        }
+    return None
+
+
+def _unscored(inventory: Inventory, part: str) -> list[str]:
+    """The models whose every fit has seen the scored rows. These and stale ones get a note."""
+    say, scored = inventory.pipeline.monitor.say, {BASELINE, *inventory.fitted(part)}
+    seen = [model for model in MODELS if inventory.parts(model) and model not in scored]
+    for model in seen:
+        say(f"Not scoring {model}, which has seen {part}. To score it: mlrec fit --model {model}")
+    for model in inventory.stale():
+        if model != BASELINE:
+            say(f"Leaving out {model}, which is stale. To include it: mlrec fit --model {model}")
+    return seen

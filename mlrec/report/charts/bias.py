@@ -1,0 +1,120 @@
+"""Charts of the bias model: its running example, its tuning and its ladder."""
+
+import altair as alt
+import polars as pl
+
+from mlrec.report.charts.style import (
+    BLUE,
+    GREY,
+    INK,
+    ROW,
+    VERMILION,
+    Chart,
+    chart_of,
+    lines,
+    series,
+    tip,
+)
+from mlrec.report.story import Story
+from mlrec.report.surface import Surface
+from mlrec.schema import Scale
+
+NAME_WIDTH = 140
+TITLES = {"bins": "Time bins", "lambda": "λ"}
+NUMBERED = pl.format("{}. {}", "number", "name").alias("label")  # Two items may share a title.
+
+
+def example(story: Story, step: int, scale: Scale) -> Chart:
+    """The drawn ratings, each joined to one step's prediction by its error."""
+    guesses = story.example["predicted"].to_list()
+    ends = [round(end, 2) for end in (min(scale.low, *guesses), max(scale.high, *guesses))]
+    rows = story.example.filter(step=step).select(NUMBERED, "actual", "predicted", "error")
+    across = alt.Scale(domain=ends, nice=False, padding=8)
+    base = chart_of(rows, ROW * rows.height).encode(
+        alt.Y("label:N", title=None).axis(labelLimit=NAME_WIDTH),
+        tooltip=[
+            tip("label", "Rated"),
+            tip("actual", "Actual", "~f"),
+            tip("predicted", "Predicted", ".2f"),
+            tip("error", "Error", "+.2f"),
+        ],
+    )
+    errors = base.mark_rule(color="#b4bbc6", strokeWidth=3).encode(
+        alt.X("actual:Q", title="Rating", scale=across), alt.X2("predicted:Q")
+    )
+    points = (
+        base.transform_fold(["actual", "predicted"])
+        .mark_point(filled=True, opacity=1, size=95)
+        .encode(x="value:Q", **series("key", ["actual", "predicted"]))
+    )
+    return errors + points
+
+
+def drift(story: Story) -> Chart:
+    assert story.drift is not None
+    rows = story.drift.select(NUMBERED, "date", "mean", "ratings")
+    base = chart_of(rows, 240).encode(
+        alt.X("date:T", title=None).scale(type="utc").axis(tickCount=5, grid=False),
+        alt.Y("mean:Q", title="Mean rating").scale(zero=False),
+        tooltip=[
+            tip("label", "Rated"),
+            alt.Tooltip("date:T", title="Around", format="%b %Y", formatType="utc"),
+            tip("mean", "Mean", ".2f"),
+            tip("ratings", "Ratings", ","),
+        ],
+    )
+    names = rows["label"].unique(maintain_order=True).to_list()
+    return lines(base, "label", names, orient="bottom", direction="vertical", labelLimit=260)
+
+
+def curve(table: pl.DataFrame, setting: str) -> Chart:
+    """RMSE against one setting, with the best value marked."""
+    title = TITLES[setting]
+    base = chart_of(table.select(setting, "rmse", "best")).encode(
+        alt.X(f"{setting}:Q", title=title).scale(zero=False, nice=False, padding=12),
+        alt.Y("rmse:Q", title="RMSE").scale(zero=False, padding=12),
+        tooltip=[tip(setting, title), tip("rmse", "RMSE", ".5f")],
+    )
+    best = base.transform_filter("datum.best")
+    return (
+        base.mark_line(strokeWidth=1.75, point=alt.OverlayMarkDef(size=40))
+        + best.mark_point(shape="diamond", size=170, filled=True, opacity=1, color=VERMILION)
+        + best.mark_text(dy=-16, color=VERMILION, fontWeight=600).encode(text=alt.value("best"))
+    )
+
+
+def heat_map(surface: Surface) -> Chart:
+    """Shaded by the root of the excess over the best, which spreads out the close contenders."""
+    rows = surface.rows.with_columns(excess=pl.col("rmse") - pl.col("rmse").min())
+    height = min(330, 26 * len(surface.values("lambda")))
+    base = chart_of(rows, height).encode(
+        alt.X("bins:O", title=TITLES["bins"]),
+        alt.Y("lambda:O", title="λ", sort="descending").axis(
+            titleAngle=0, labelColor=GREY, labelOverlap="parity"
+        ),
+        tooltip=[
+            tip("bins", TITLES["bins"]),
+            tip("lambda", "λ"),
+            tip("rmse", "RMSE", ".5f"),
+            tip("excess", "Above the best", ".5f"),
+        ],
+    )
+    shade = (
+        alt.Color("excess:Q")
+        .scale(scheme="viridis", reverse=True, type="sqrt")
+        .legend(title="RMSE above the best", titleColor=GREY, titleFontWeight=500, tickCount=3)
+    )
+    best = base.transform_filter("datum.best").mark_point(
+        shape="diamond", size=150, filled=True, opacity=1, color=VERMILION, stroke=INK
+    )
+    return base.mark_rect(stroke="white", strokeWidth=1).encode(shade) + best
+
+
+def ladder(table: pl.DataFrame) -> Chart:
+    base = chart_of(table, (ROW + 4) * table.height).encode(
+        alt.Y("model:N", title=None, sort=None).scale(paddingInner=0.3),
+        alt.X("rmse:Q", title="RMSE on dev"),
+        tooltip=[tip("model", "Model"), tip("rmse", "RMSE", ".5f")],
+    )
+    values = base.mark_text(align="left", dx=6).encode(alt.Text("rmse:Q", format=".4f"))
+    return base.mark_bar(color=BLUE) + values

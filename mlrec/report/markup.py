@@ -1,0 +1,59 @@
+"""Filling the templates. Whatever comes from the data is escaped."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mlrec import __version__
+from mlrec.report import GENERATOR
+from mlrec.report.surface import spelled
+from mlrec.schema import Catalogue
+
+BLANK = "–"
+
+
+@dataclass(frozen=True)
+class Words:
+    """What a data set's items, and the steps of its scale, are called."""
+
+    item: str
+    items: str
+    points: str
+
+    @classmethod
+    def of(cls, catalogue: Catalogue) -> Self:
+        films = catalogue.movielens_ids or catalogue.name.startswith("ml-")
+        return cls("film", "films", "stars") if films else cls("item", "items", "points")
+
+
+def number(value: float | None, decimals: int = 0, sign: str = "") -> str:
+    """A number with a true minus sign, which a zero never has."""
+    return BLANK if value is None else f"{value:{sign}z,.{decimals}f}".replace("-", "−")
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    return BLANK if share is None else f"{share:.{decimals}%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def render(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=PackageLoader("mlrec.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "n": number,
+        "setting": spelled,
+        "percent": percent,
+        "counted": counted,
+    }
+    shared = {"generator": Markup(GENERATOR), "version": __version__}
+    return environment.get_template(template).render(shared | values)

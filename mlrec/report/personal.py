@@ -1,0 +1,55 @@
+"""One person's list as a page. It has no script, and asks no site for anything."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+from mlrec.errors import UsageError
+from mlrec.models.like_minded import LikeMinded
+from mlrec.pipeline.serving import Listing
+from mlrec.report.markup import Words, render
+from mlrec.schema import ITEM, RATING, USER, Catalogue
+
+
+def picks_page(listing: Listing) -> str:
+    if len(listing.users) > 1:
+        raise UsageError("A page holds one person's list.")
+    model, profiles = listing.lister.model, listing.profiles
+    catalogue = model.data.catalogue
+    picks = pl.concat(listing.blocks()).to_dicts()
+    own = listing.ratings.filter(pl.col(USER).is_in(listing.users.implode()))
+    funnel = _funnel(listing) if isinstance(model, LikeMinded) else {}
+    widest = math.log1p(max([1, *funnel.values()]))
+    return render(
+        "picks.html",
+        title=f"Picks for user {listing.users[0]}" if listing.named else "Picks for you",
+        model=listing.name,
+        personal=model.personal,
+        exact=isinstance(model, LikeMinded) and model.exact,
+        catalogue=catalogue,
+        words=Words.of(catalogue),
+        rated=own.select(pl.col(RATING).count()).collect().item(),
+        picks=[pick | {"links": _links(pick, catalogue)} for pick in picks],
+        funnel=funnel,
+        widths={name: math.log1p(count) / widest for name, count in funnel.items()},
+        summary=profiles and profiles.summary,
+        unmatched=profiles and profiles.matches.filter(pl.col("status") != "matched").to_dicts(),
+    )
+
+
+def _funnel(listing: Listing) -> dict[str, int]:
+    """The size of each step's table, from `a1` to `a7`."""
+    steps = listing.steps()
+    return {name[:2]: len(table) for name, table in steps.items() if "distribution" not in name}
+
+
+def _links(pick: dict[str, Any], catalogue: Catalogue) -> dict[str, str]:
+    """Addresses are built from checked digits only."""
+    links = {}
+    if imdb := pick["imdb_url"]:
+        letterboxd = f"https://letterboxd.com/imdb/{imdb.split('/')[-2]}/"
+        links |= {"IMDb": imdb, "Letterboxd": letterboxd}
+    if catalogue.movielens_ids and isinstance(pick[ITEM], int):
+        links["MovieLens"] = f"https://movielens.org/movies/{pick[ITEM]}"
+    return links

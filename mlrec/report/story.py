@@ -1,0 +1,138 @@
+"""The bias model built up term by term. Nothing here is stored, so no setting of the user's moves."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import polars as pl
+
+from mlrec.models.bias import Bias, BiasGrid
+from mlrec.models.bias.fitting import DAY, indexed
+from mlrec.models.bias.terms import Clock
+from mlrec.report.inventory import Inventory
+from mlrec.report.overview import histogram
+from mlrec.report.surface import Surface
+from mlrec.schema import ITEM, RATING, TIME, USER, label
+from mlrec.tune import Fold, Trials, parse_grid, stepwise
+
+EXAMPLES = 5
+WELL_KNOWN = 100  # The examples are of items among this many most rated.
+PERIODS = 10
+MOST_VALUES = 30  # along each side of the heat map
+COARSE_GRID = {"bins": "1,2,3,5,10,20", "lambda": "1,2,3,5,7,10,15,30"}
+
+
+@dataclass(frozen=True)
+class Story:
+    mean: float
+    best: dict[str, Any]  # the bins and lambda of the stepwise search
+    by_bins: pl.DataFrame  # bins, rmse, best
+    by_lambda: pl.DataFrame  # lambda, rmse, best
+    ladder: pl.DataFrame  # step, model, rmse, difference
+    example: pl.DataFrame  # step, number, name, user_id, actual, predicted, error
+    drift: pl.DataFrame | None  # number, name, date, mean, ratings
+    user_means: pl.Series
+    surface: Surface
+    stored_tuning: dict[str, Any] | None  # how it was run, if the surface is the workspace's own
+
+    @classmethod
+    def of(cls, inventory: Inventory) -> Self:
+        pipeline = inventory.pipeline
+        fold = Fold(pipeline.training("train"), pipeline.rows("dev"))
+        grid, timed = BiasGrid(fold.data, fold.scored), fold.data.timed
+        searched = parse_grid(Bias.defaults, stepwise.REPORT_GRID)
+        curves = stepwise.search([grid], searched["bins"] if timed else [1], searched["lambda"])
+        best = curves.row(by_predicate=pl.col("best"), named=True)
+        kept = inventory.results("ladder")
+        ladder = kept[0][1] if kept else stepwise.ladder(fold, [best["bins"]], [best["lambda"]])
+        ladder = ladder.select("model", "rmse", "difference").with_row_index("step")
+        drawn = _draw(grid, fold.scored)
+        means = grid.rows.group_by("user").agg(pl.col(RATING).mean()).collect()[RATING]
+        return cls(
+            grid.facts["mean"].item(),
+            best,
+            curves.filter(stage="bins").with_columns(best=pl.col("bins") == best["bins"]),
+            curves.filter(stage="lambda"),
+            ladder.filter((pl.col("step") != 2) | timed),
+            _predictions(grid, drawn, best["bins"], best["lambda"]),
+            _drift(grid, drawn) if timed else None,
+            means,
+            *_surface(inventory, fold),
+        )
+
+    @property
+    def user_histogram(self) -> pl.DataFrame:
+        return histogram(self.user_means, "users")
+
+
+def _draw(grid: BiasGrid, dev: pl.LazyFrame) -> pl.DataFrame:
+    """A few dev ratings, at random, of different well-known items."""
+    catalogue = grid.data.catalogue
+    counts = grid.data.ratings.group_by(ITEM).len().collect()
+    offered = dev.select(pl.col(ITEM).unique()).collect()[ITEM]
+    items = (
+        catalogue.items.select(ITEM, name=label())
+        .filter(pl.col(ITEM).is_in(offered.implode()))
+        .join(counts, on=ITEM, how="left")
+        .sort("len", ITEM, descending=[True, False], nulls_last=True)
+        .head(WELL_KNOWN)
+    )
+    return (
+        dev.join(items.lazy().select(ITEM, "name"), on=ITEM)
+        .sort(ITEM, USER)
+        .collect()
+        .sample(fraction=1.0, shuffle=True, seed=1)
+        .sort(pl.col(USER).is_in(grid.users.implode()), descending=True, maintain_order=True)
+        .unique(ITEM, keep="first", maintain_order=True)
+        .head(EXAMPLES)
+        .with_row_index("number", 1)
+    )
+
+
+def _predictions(grid: BiasGrid, drawn: pl.DataFrame, bins: int, lambda_: float) -> pl.DataFrame:
+    """What each of the ladder's five models makes of the drawn ratings."""
+    rows = indexed(drawn.lazy(), grid.users, grid.data.catalogue.ids)
+    whole = grid.terms(bins, [0.0, lambda_])
+    rungs = [
+        (grid.terms(None, [0.0], users=False), 0),
+        (grid.terms(bins, [0.0], margin=DAY, users=False), 0),
+        (whole, 0),
+        (whole, 1),
+    ]
+    guesses = [pl.lit(grid.facts["mean"].item())] + [
+        pl.lit(terms.with_predictions(rows).collect()[f"prediction_{column}"])
+        for terms, column in rungs
+    ]
+    return pl.concat(
+        drawn.select("number", "name", USER, step=step, actual=RATING, predicted=guess)
+        for step, guess in enumerate(guesses)
+    ).with_columns(error=pl.col("actual") - pl.col("predicted"))
+
+
+def _drift(grid: BiasGrid, drawn: pl.DataFrame) -> pl.DataFrame:
+    """The drawn items' mean rating in each of some equal periods, dated by its middle."""
+    _, first, last = grid.facts.row(0)
+    period = Clock(first, last, PERIODS).bin().clip(1, PERIODS).alias("period")
+    middle = first + (pl.col("period") - 0.5) * (last - first) / PERIODS
+    return (
+        grid.data.ratings.select(ITEM, RATING, TIME)
+        .join(drawn.lazy().select(ITEM, "number", "name"), on=ITEM)
+        .group_by("number", "name", period)
+        .agg(mean=pl.col(RATING).mean(), ratings=pl.len())
+        .sort("number", "period")
+        .with_columns(date=(middle * 1000).cast(pl.Int64))
+        .collect()
+    )
+
+
+def _surface(inventory: Inventory, fold: Fold) -> tuple[Surface, dict[str, Any] | None]:
+    """The workspace's own tuning if it varied both settings, or else a coarse grid."""
+    varied = ["bins", "lambda"] if fold.data.timed else ["lambda"]
+    stored = inventory.current("tuning/").get("bias")
+    if stored and not stored.params["stepwise"] and stored.params["metric"] == "rmse":
+        trials = stored.scan("trials").collect()
+        if all(trials[name].n_unique() > 1 for name in varied):
+            return Surface.of(trials, varied).thinned(MOST_VALUES, MOST_VALUES), stored.params
+    grid = parse_grid(Bias.defaults, {name: COARSE_GRID[name] for name in varied})
+    search = Trials(Bias, grid, "rmse", lambda number: fold)
+    done = {trial: s for batch in search.batches(1, {}) for trial, s in search.run(batch).items()}
+    return Surface.of(search.table(1, done), varied), None
