@@ -3,7 +3,7 @@
 A method runs any earlier stage that is missing or stale, and tells its monitor so.
 """
 
-from mlrec.pipeline import evaluation, fitting, serving, status, tuning
+from mlrec.pipeline import evaluation, explore, fitting, serving, status, tuning
 from mlrec.pipeline.data import Data
 from mlrec.recommend import Filters
 from mlrec.schema import Scale
@@ -25,4 +25,6 @@ class Pipeline(Data):
     recommend = serving.recommend
     match = serving.match
     search = serving.search
+    similar = explore.similar
+    cluster = explore.cluster
     info = status.info

@@ -1,0 +1,98 @@
+"""Groups of items or of users: `points` places them, `kmeans` divides them, `words` tells of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from mlrec.cluster import kmeans, points, words
+from mlrec.models.protocol import Training
+from mlrec.models.taste import Taste
+from mlrec.ratings import Array, position
+from mlrec.recommend import DECIMALS
+from mlrec.schema import ITEM, RATING
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """`groups` describes each cluster, from the largest. `members` assigns each item or user.
+
+    A member's `x` and `y` are its place on a flat map that keeps the clusters apart.
+    """
+
+    groups: pl.DataFrame
+    members: pl.DataFrame
+
+
+def of_items(
+    data: Training,
+    by: Sequence[str],
+    model: Taste | None = None,
+    k: int | None = None,
+    min_count: int = 0,
+) -> Clusters:
+    """Cluster the items of which any of `by` is known. `model` is needed for `taste`."""
+    catalogue = data.catalogue
+    totals = (
+        data.ratings.group_by(ITEM)
+        .agg(count=pl.len(), total=pl.col(RATING).sum())
+        .select(position(ITEM, catalogue.ids), "count", pl.col("total").round(6))
+        .collect()
+    )
+    counts, sums = np.zeros((2, len(catalogue)))
+    counts[totals[ITEM]], sums[totals[ITEM]] = totals["count"], totals["total"]
+
+    with threadpool_limits(1):  # A sum that depended on the threads could move a point.
+        placed, cloud = points.of_items(catalogue, by, counts, sums, model, min_count)
+        found = kmeans.divide(cloud, k, data.seed, "items")
+    if left_out := len(catalogue) - len(placed):
+        few = f"fewer than {min_count:,} ratings or " * (min_count > 0)
+        data.monitor.say(f"Left out {left_out:,} items with {few}no known {' or '.join(by)}.")
+
+    holds = np.zeros((found.k, len(catalogue)))
+    holds[found.labels, placed] = 1
+    # A typical item is one that people know, from the half of its cluster nearest the centre.
+    central = pl.DataFrame({"label": found.labels, "far": found.distances}).select(
+        pl.col("far") <= pl.col("far").median().over("label")
+    )
+    typical = np.zeros(len(catalogue))
+    typical[placed] = (counts[placed] + 1) * np.where(central["far"], 1, 1e-9)
+
+    means = np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
+    named = catalogue.items[placed].select(ITEM, "title", "year", "genres")
+    members = _members(named, found, counts[placed], means[placed])
+    return Clusters(words.describe(catalogue, members, holds, holds * typical), members)
+
+
+def of_users(data: Training, model: Taste, k: int | None = None, min_count: int = 0) -> Clusters:
+    """Cluster users by taste. Each cluster is described by the items that its users like."""
+    catalogue, histories = data.catalogue, data.histories()
+    with threadpool_limits(1):
+        placed = np.flatnonzero(histories.counts >= min_count)
+        found = kmeans.divide(points.of_users(histories, model)[placed], k, data.seed, "users")
+
+    membership = np.zeros((len(histories), found.k))
+    membership[placed, found.labels] = 1
+    liked = histories.matrix(histories.stars >= catalogue.scale.liked, len(catalogue))
+    likes = (liked.T @ membership).T
+
+    counts = histories.counts
+    means = np.add.reduceat(histories.stars, histories.starts[:-1]) / counts
+    members = _members(histories.users[placed].to_frame(), found, counts[placed], means[placed])
+    share = likes / (likes.sum(axis=1, keepdims=True) + 1)
+    typical = words.distinction(share, likes.sum(axis=0) / (likes.sum() + 1))
+    return Clusters(words.describe(catalogue, members, likes, typical), members)
+
+
+def _members(
+    names: pl.DataFrame, found: kmeans.Division, counts: Array, means: Array
+) -> pl.DataFrame:
+    x, y = found.places.round(DECIMALS).T
+    facts = pl.DataFrame({"count": counts.astype(np.int64), "mean_rating": means, "x": x, "y": y})
+    return names[:, :1].with_columns(
+        pl.Series("cluster", found.labels + 1, pl.Int64),
+        *names.drop(pl.first()),
+        *facts.with_columns(pl.col("mean_rating").round(DECIMALS).fill_nan(None)),
+    )

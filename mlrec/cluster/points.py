@@ -1,0 +1,94 @@
+"""Items and users as points, near each other if they are alike."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from mlrec.errors import MlrecError
+from mlrec.models.taste import Taste
+from mlrec.ratings import Array, Histories
+from mlrec.recommend.filters import FROM_ITEMS
+from mlrec.schema import Catalogue
+from mlrec.similar import HALF_TRUSTED, labels
+
+DIMENSIONS = 24
+MEAN_PRIOR = 3  # ratings' worth of the overall mean in each item's, so that one vote is no verdict
+GENRE_WEIGHT = 1.5  # Its spread is shared among many genres; a year's or a rating's is all in one.
+REMEDIES = {"tags": "Add them with: mlrec download tag-genome"}
+
+Aspect = tuple[Array, Array]  # the indices of the items of which it is known, and their points
+
+
+def of_items(
+    catalogue: Catalogue,
+    by: Sequence[str],
+    counts: Array,
+    sums: Array,
+    model: Taste | None,
+    min_count: int,
+) -> Aspect:
+    """Each aspect gets the same spread. An item of which one is unknown is average in that one."""
+    wanted = counts >= min_count
+    placed, blocks = np.zeros(len(catalogue), bool), []
+    for name in by:
+        known, values = _aspect(name, catalogue, counts, sums, model)
+        if not len(known):
+            remedy = REMEDIES.get(name, FROM_ITEMS)
+            raise MlrecError(f"This data set has no {name.rstrip('s')}s to cluster by. {remedy}")
+        known, values = known[wanted[known]], values[wanted[known]]
+        block = np.zeros((len(catalogue), values.shape[1]))
+        if len(known) and (spread := np.sqrt(values.var(axis=0).sum())) > 1e-9:
+            block[known] = (values - values.mean(axis=0)) / spread
+        blocks.append(block * (GENRE_WEIGHT if name == "genre" else 1))
+        placed[known] = True
+    return np.flatnonzero(placed), np.hstack(blocks)[placed]
+
+
+def of_users(histories: Histories, model: Taste) -> Array:
+    """The direction of the sum of a user's items, each weighted by its stars above middling."""
+    catalogue = model.data.catalogue
+    items = np.zeros((len(catalogue), (tastes := _tastes(model)).shape[1]))
+    items[model.known] = tastes - model.counts @ tastes / model.counts.sum()
+    weights = (histories.stars - catalogue.scale.liked) / catalogue.scale.star + 1
+    directions: Array = normalize(histories.matrix(weights, len(catalogue)) @ items)
+    return directions
+
+
+def _aspect(
+    name: str, catalogue: Catalogue, counts: Array, sums: Array, model: Taste | None
+) -> Aspect:
+    if name == "taste":
+        assert model is not None
+        return model.known, _tastes(model)
+    if name == "rating":
+        rated = np.flatnonzero(counts)
+        means = (sums + MEAN_PRIOR * np.mean(sums[rated] / counts[rated])) / (counts + MEAN_PRIOR)
+        return rated, means[rated, None]
+    if name == "year":
+        years = catalogue.items["year"]
+        return years.is_not_null().arg_true().to_numpy(), years.drop_nulls().to_numpy()[:, None]
+    return _labelled(labels(catalogue, "genres" if name == "genre" else name))
+
+
+def _labelled(rows: pl.DataFrame) -> Aspect:
+    if rows.is_empty():
+        return np.zeros(0, int), np.zeros((0, 0))
+    items, names = rows.select(pl.col("index", "label").rank("dense").cast(pl.Int32) - 1)
+    matrix = csr_array((rows["weight"].to_numpy(), (items.to_numpy(), names.to_numpy())))
+    return rows["index"].unique().sort().to_numpy(), _directions(matrix, matrix)
+
+
+def _tastes(model: Taste) -> Array:
+    vectors = model.item_vectors()
+    return _directions(vectors, vectors * (model.counts / (model.counts + HALF_TRUSTED))[:, None])
+
+
+def _directions(vectors: Array | csr_array, guide: Array | csr_array) -> Array:
+    """Vectors of length one along the main axes of `guide`: k-means does badly in many."""
+    _, _, axes = randomized_svd(guide, min(DIMENSIONS, *guide.shape), n_iter=4, random_state=0)
+    directions: Array = normalize((vectors @ axes.T).round(9))
+    return directions

@@ -1,0 +1,41 @@
+"""The two loops of training that NumPy cannot do in one pass."""
+
+import numpy as np
+from numba import njit
+
+from mlrec.ratings import Array
+
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+
+
+@kernel
+def paired_dots(left: Array, right: Array, rows: Array, columns: Array) -> Array:
+    """(left @ right.T)[rows, columns], for left (a, k), right (b, k) and indices (cells,)."""
+    dots = np.empty(len(rows), left.dtype)
+    for cell in range(len(rows)):
+        first, second = left[rows[cell]], right[columns[cell]]
+        total = np.float32(0)
+        for k in range(len(first)):
+            total += first[k] * second[k]
+        dots[cell] = total
+    return dots
+
+
+@kernel
+def adam_step(
+    weights: Array, gradient: Array, state: Array, rate: float, penalty: float, blend: float
+) -> None:
+    """Move `weights` (n,) downhill by Adam (Kingma and Ba 2015), with an L2 `penalty`.
+
+    `state` (3, n) holds running means of the gradient, of its square and of the weights; the last
+    takes a share `blend` of the new weights. All are float32. The tiny terms keep the means from
+    decaying into subnormal numbers, on which processors are slow.
+    """
+    f = np.float32
+    momentum, energy, average = state[0], state[1], state[2]
+    for i in range(len(weights)):
+        slope = gradient[i] + f(penalty) * weights[i]
+        momentum[i] = f(0.9) * momentum[i] + f(0.1) * slope + f(1e-20)
+        energy[i] = f(0.99) * energy[i] + f(0.01) * slope * slope + f(1e-25)
+        weights[i] -= f(rate) * momentum[i] / (np.sqrt(energy[i]) + f(1e-8))
+        average[i] += f(blend) * (weights[i] - average[i])

@@ -1,0 +1,105 @@
+"""The items nearest to one: by who likes them, and by what they are.
+
+    similarity = trust(item) * trust(other) * cosine of their learned vectors
+               + (1 - trust(item)) * likeness of their tags, genres, directors and years
+
+Trust grows with an item's ratings, so an item that nobody has rated goes by content alone.
+"""
+
+import numpy as np
+import polars as pl
+
+from mlrec.models.taste import Taste
+from mlrec.ratings import Array, position
+from mlrec.recommend import DECIMALS, imdb_url, top_cells
+from mlrec.recommend.filters import RELEVANT
+from mlrec.schema import ITEM, Catalogue
+
+HALF_TRUSTED = 20  # ratings
+MOST_TRUST = 0.8  # Content has a say however many have rated an item.
+WEIGHTS = {"tags": 3.0, "genres": 2.0, "directors": 1.0, "year": 1.0}
+ERA = 10  # years apart at which two items are 1/e alike
+MOST_TAGS = 4
+
+
+def labels(catalogue: Catalogue, kind: str) -> pl.DataFrame:
+    """The items' `tags`, `genres` or `directors`, as rows of `index, label, weight`.
+
+    Weights are TF-IDF: a rare label says more, and each item's weights have length one.
+    """
+    if kind == "tags" and catalogue.tags is not None:
+        rows = catalogue.tags.filter(pl.col("relevance") >= RELEVANT).select(
+            index=position(ITEM, catalogue.ids), label="tag", weight="relevance"
+        )
+    else:
+        nothing = pl.lit(None, pl.List(pl.String))
+        names = pl.col(kind) if kind in catalogue.items.columns else nothing
+        names = names.str.split("|") if kind == "genres" else names
+        rows = catalogue.items.lazy().with_row_index().select("index", label=names, weight=1.0)
+        rows = rows.explode("label").drop_nulls().unique(maintain_order=True)
+    rarity = (1 + pl.col("index").n_unique() / pl.len().over("label")).log()
+    weight = pl.col("weight")
+    return (
+        rows.cast({"index": pl.Int32, "label": pl.String, "weight": pl.Float64})
+        .filter(pl.col("index") >= 0)
+        .with_columns(weight * rarity)
+        .with_columns(weight / weight.pow(2).sum().over("index").sqrt())
+        .collect()
+    )
+
+
+def nearest(model: Taste, index: int, n: int | None) -> pl.DataFrame:
+    """The `n` items most like the one at `index`. An item with nothing in common is left out."""
+    catalogue = model.data.catalogue
+    shared = {kind: _shared(labels(catalogue, kind), index) for kind in WEIGHTS if kind != "year"}
+    trust, learned = np.zeros((2, len(catalogue)))
+    trust[model.known] = model.counts / (model.counts + HALF_TRUSTED)
+    if trust[index]:
+        vectors = model.item_vectors()
+        learned[model.known] = vectors @ vectors[np.searchsorted(model.known, index)]
+    content = _likeness(catalogue, shared, index) * (3 + trust) / 4  # Of equals, the better known.
+    share = MOST_TRUST * trust[index] if content.any() else 1
+    similarity = share * trust * learned + (1 - share) * content
+    similarity[index] = 0
+
+    _, picks, ranks = top_cells(np.where(similarity != 0, similarity, -np.inf)[None], n)
+    listed = pl.DataFrame({"rank": ranks, "index": picks}, {"rank": pl.Int64, "index": pl.Int32})
+    in_common = (
+        shared["tags"]
+        .join(listed, on="index", how="semi")
+        .sort(-pl.col("weight").round(DECIMALS), "label")
+        .group_by("index")
+        .agg(tags=pl.col("label").head(MOST_TAGS).str.join("; "))
+    )
+    return catalogue.items[picks].select(
+        listed["rank"],
+        ITEM,
+        "title",
+        "genres",
+        pl.Series("similarity", similarity[picks].round(DECIMALS)),
+        listed.join(in_common, on="index", how="left", maintain_order="left")["tags"],
+        "year",
+        "count",
+        imdb_url(),
+    )
+
+
+def _shared(rows: pl.DataFrame, index: int) -> pl.DataFrame:
+    """The labels that each item shares with one, weighted by their terms in the cosine."""
+    own = rows.filter(pl.col("index") == index).select("label", own="weight")
+    return rows.join(own, on="label").select("index", "label", pl.col("weight") * pl.col("own"))
+
+
+def _likeness(catalogue: Catalogue, shared: dict[str, pl.DataFrame], index: int) -> Array:
+    """(items,) from 0 to 1: a weighted mean over the kinds of content that the one item has."""
+    kinds = {
+        kind: np.bincount(rows["index"].to_numpy(), rows["weight"].to_numpy(), len(catalogue))
+        for kind, rows in shared.items()
+        if rows.height
+    }
+    years = catalogue.items["year"]
+    if years[index] is not None:
+        kinds["year"] = (-(years - years[index]).abs() / ERA).exp().fill_null(0).to_numpy()
+    if not kinds:
+        return np.zeros(len(catalogue))
+    return np.average(list(kinds.values()), axis=0, weights=[WEIGHTS[kind] for kind in kinds])
