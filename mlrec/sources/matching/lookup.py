@@ -35,9 +35,8 @@ def search(text: str, catalogue: Catalogue, n: int = 20) -> pl.DataFrame:
         starts = [pl.col("words").str.contains(f" {word}") for word in reading["words"].split()]
         fits.append(names.filter(whole).select("index", year=year, rank=0))
         fits.append(names.filter(starts or False).select("index", year=year, rank=1))
-    openings = names.with_columns(
-        pl.col("exact").str.head(wanted["exact"].str.len_chars().max() or 0)
-    )
+    length = max(map(len, wanted["exact"]), default=0)
+    openings = names.with_columns(pl.col("exact").str.head(length))
     for known, best_rank in ((names, 2), (openings, 3)):
         near = lookalikes(wanted, known).join(wanted, on="row")
         fits.append(near.select("index", "year", rank=best_rank + (100 - pl.col("likeness")) // 10))
