@@ -10,10 +10,12 @@ if TYPE_CHECKING:
 
 MODELS = {
     "bias": "mlrec.models.bias:Bias",
+    "boosted": "mlrec.models.boosted:Boosted",
     "like-minded": "mlrec.models.like_minded:LikeMinded",
     "popular": "mlrec.models.popular:Popular",
     "knn": "mlrec.models.knn:Knn",
     "factors": "mlrec.models.factors:Factors",
+    "taste": "mlrec.models.taste:Taste",
 }
 
 

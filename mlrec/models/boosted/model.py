@@ -1,0 +1,128 @@
+"""stars = factors + trust * trees(features)
+
+Gradient-boosted trees (Friedman 2001) learn what `factors` gets wrong about ratings that it has not
+seen. Unless an inner check shows that they help, the model is `factors` and nothing more.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from mlrec.errors import require_extra
+from mlrec.models.boosted.examples import ENOUGH, PARTS, examples, folds_for
+from mlrec.models.boosted.features import Features
+from mlrec.models.factors import Factors, FactorsParams
+from mlrec.models.knn import Knn
+from mlrec.models.protocol import Predictor, Scores, Training
+from mlrec.models.settings import setting
+from mlrec.ratings import Array, Histories
+from mlrec.schema import ITEM, USER
+
+if TYPE_CHECKING:
+    from mlrec.models.boosted.trees import Trees
+
+FEWEST_RATINGS = 5_000  # With fewer, no check could tell a gain from luck.
+SHOWN_FEATURES = 15
+
+
+@dataclass(frozen=True)
+class BoostedParams(FactorsParams):
+    folds: int | None = setting(None, "Inner fits that make examples.", low=1, high=PARTS)
+    trees: int = setting(500, "The most trees to grow.", low=1, high=100_000)
+    rerank: int = setting(200, "The best films by factors that are corrected.", low=1, live=True)
+
+
+class Boosted(Predictor[BoostedParams]):
+    defaults = BoostedParams()
+    reads_content = True
+
+    @classmethod
+    def learn(cls, data: Training, params: BoostedParams) -> dict[str, pl.DataFrame]:
+        require_extra("boosted", "lightgbm")
+        trees = _learn_trees(data, params) if data.size[0] >= FEWEST_RATINGS else {}
+        if not trees:
+            data.monitor.say("Trees did not clearly help on this data, so boosted equals factors.")
+        return trees | Features.learn(data, params)
+
+    @classmethod
+    def memory(cls, data: Training, params: BoostedParams) -> int:
+        ratings = data.size[0]
+        inner = max(Factors.memory(data, params), Knn.memory(data, Knn.defaults))
+        rows = min(ratings // PARTS, ENOUGH) * (params.folds or folds_for(ratings))
+        return inner + 64 * ratings + 1_000 * rows
+
+    def summary(self) -> pl.DataFrame | None:
+        if "trees" not in self.tables:
+            return None
+        return self.tables["importance"].head(SHOWN_FEATURES).collect()
+
+    def predict(self, pairs: pl.DataFrame, histories: Histories | None = None) -> pl.DataFrame:
+        plain = self._features.factors.predict(pairs, histories)
+        columns = {column.name: column.to_numpy() for column in plain}
+        return pl.DataFrame(self._corrected(columns, self._shift(pairs, histories)))
+
+    def score(self, histories: Histories) -> Scores:
+        """Only the best unrated films by `factors` are corrected, since trees are slow."""
+        plain = self._features.factors.score(histories)
+        numbered = replace(histories, users=pl.int_range(len(histories), eager=True))
+        shifts = np.full(plain.values.shape, np.nan)
+
+        def shift(rows: Array, items: Array) -> Array:
+            new = np.isnan(shifts[rows, items])
+            pairs = pl.DataFrame({USER: rows[new], ITEM: self.data.catalogue.ids[items[new]]})
+            shifts[rows[new], items[new]] = self._shift(pairs, numbered)
+            return np.asarray(shifts[rows, items])
+
+        def details(rows: Array, items: Array) -> Mapping[str, Array]:
+            return self._corrected(plain.details(rows, items), shift(rows, items))
+
+        unrated = plain.values.copy()
+        unrated[histories.rows, histories.items] = -np.inf
+        most = min(self.params.rerank, unrated.shape[1])
+        rows = np.arange(len(histories)).repeat(most)
+        best = rows, np.argpartition(unrated, -most)[:, -most:].ravel()
+        plain.values[best] += shift(*best)
+        return Scores(plain.values, details)
+
+    def _shift(self, pairs: pl.DataFrame, histories: Histories | None) -> Array:
+        """The correction for each pair, on the data's own scale."""
+        shift = np.zeros(len(pairs))
+        if "trees" in self.tables and len(pairs):
+            trees = self._trees
+            for block in self._features.of(pairs, histories):
+                shift[block["row"].to_numpy()] = trees.shift(block) * self.data.catalogue.scale.star
+        return shift
+
+    def _corrected(self, plain: Mapping[str, Array], shift: Array) -> dict[str, Array]:
+        """The interval stays that of `factors`, stretched if need be to hold the prediction."""
+        scale = self.data.catalogue.scale
+        stars = plain["prediction"].clip(scale.low, scale.high) + shift
+        low, high = np.minimum(plain["low"], stars), np.maximum(plain["high"], stars)
+        return {**plain, "prediction": stars, "low": low, "high": high}
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self.tables, self.data, self.params)
+
+    @cached_property
+    def _trees(self) -> "Trees":
+        require_extra("boosted", "lightgbm")
+        from mlrec.models.boosted.trees import Trees
+
+        return Trees(self.tables["trees"].collect(), self.tables["check"].collect())
+
+
+def _learn_trees(data: Training, params: BoostedParams) -> dict[str, pl.DataFrame]:
+    from mlrec.models.boosted.trees import grow
+
+    folds = params.folds or folds_for(data.size[0])
+    rank, sweeps = params.effort(data.size[0])
+    quicker = replace(params, rank=rank, sweeps=(sweeps + 1) // 2, chains=1)
+    made = data.spread(examples, (data, quicker), range(folds))
+    blocks = [block for fold in data.monitor.track(made, "Inner fits", folds) for block in fold]
+    with data.monitor.task("Growing trees"):
+        return grow(pl.concat(blocks), params.trees, data.seed) if blocks else {}
