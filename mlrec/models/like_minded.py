@@ -2,15 +2,18 @@
 
 The seven steps keep the write-up's names. With `min_agree` they are its exact rule: a neighbour
 gave the very same rating to that many of the profile's films, and films rank by their mean. Without
-it, agreement is graded, and a film's score is the share of the neighbours' weight that liked it:
+it, agreement is graded, and each neighbour votes +1 for a film they liked, -1 for one disliked:
 
     agreement = sum over shared films of max(0, 1 - |difference in stars| / 2)
     weight    = agreement / (the neighbour's number of ratings) ^ power
+    score     = sum of weight ^ 3 * vote, over the sum of weight ^ 3
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +25,7 @@ from mlrec.schema import ITEM, RATING, USER, as_ids
 
 PROFILE = "profile"  # a history's place in its block
 ORIGINAL_SUPPORT = 10
+SHARPNESS = 3  # The best hundred differ little in weight; this lets the closest few lead.
 DECIMALS = 9  # Float sums vary in their last digits, which must not decide a tie or a threshold.
 
 
@@ -29,7 +33,7 @@ DECIMALS = 9  # Float sums vary in their last digits, which must not decide a ti
 class LikeMindedParams(Params):
     neighbours: int = setting(100, "How many of the most agreeing users count.", low=1, live=True)
     power: float = setting(
-        0.35, "How far a user's number of ratings discounts them.", low=0, high=2, live=True
+        0.3, "How far a user's number of ratings discounts them.", low=0, high=2, live=True
     )
     min_agree: int | None = setting(
         None, "Use the exact rule, with this many equal ratings.", low=1, live=True
@@ -43,6 +47,7 @@ class LikeMindedParams(Params):
 class LikeMinded(Model[LikeMindedParams]):
     defaults = LikeMindedParams()
     learns = False
+    grid: ClassVar[Mapping[str, str]] = {"neighbours": "50,100,200", "power": "0.2:0.5:0.1"}
 
     @classmethod
     def learn(cls, data: Training, params: LikeMindedParams) -> dict[str, pl.DataFrame]:
@@ -147,18 +152,20 @@ class LikeMinded(Model[LikeMindedParams]):
 
     def _tally(self, ratings: pl.LazyFrame, neighbours: pl.DataFrame) -> pl.LazyFrame:
         """a5: for each film, how many neighbours rated it, their mean, and its score."""
-        liked = pl.col(RATING) >= self.data.catalogue.scale.liked
-        totals = neighbours.lazy().group_by(PROFILE).agg(total=pl.col("weight").sum())
+        rating, scale = pl.col(RATING), self.data.catalogue.scale
+        vote = (rating >= scale.liked).cast(pl.Int8) - (rating <= scale.disliked).cast(pl.Int8)
+        say = pl.col("weight") ** SHARPNESS
+        totals = neighbours.lazy().group_by(PROFILE).agg(total=say.sum())
         return (
             ratings.group_by(PROFILE, ITEM)
             .agg(
                 mean_rating=pl.col(RATING).mean(),
                 support=pl.len(),
-                likes=(pl.col("weight") * liked).sum(),
+                votes=(say * vote).sum(),
             )
             .join(totals, on=PROFILE)
-            .with_columns(score="mean_rating" if self.exact else pl.col("likes") / pl.col("total"))
-            .drop("likes", "total")
+            .with_columns(score="mean_rating" if self.exact else pl.col("votes") / pl.col("total"))
+            .drop("votes", "total")
         )
 
     def _is_supported(self) -> pl.Expr:

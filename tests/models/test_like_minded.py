@@ -17,7 +17,7 @@ def test_graded_agreement_by_hand(circle):
     picks = circle.recommend("me.csv")
     # User 1 agrees 1 + 1, user 2 agrees 1 + 0.5, both of three ratings; user 3 not at all.
     assert picks.select("item_id", "mean_rating", "support").rows() == [(3, 4, 1), (4, 5, 1)]
-    assert picks["score"].to_list() == pytest.approx([2 / 3.5, 1.5 / 3.5])
+    assert picks["score"].to_list() == pytest.approx([2**3 / 11.375, 1.5**3 / 11.375])
 
 
 def test_nobody_is_their_own_neighbour(circle):

@@ -6,17 +6,16 @@ The terms are fitted in that order, each as `sum(residual) / (n + lambda)` over 
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
-from mlrec.models.bias.fitting import BiasGrid, BiasParams, Fitter, indexed
-from mlrec.models.bias.terms import Clock, Terms
+from mlrec.models.bias.fitting import BiasGrid, BiasParams, Fitter, indexed, number
+from mlrec.models.bias.terms import Basis, Clock, ItemTerms, Terms
 from mlrec.models.protocol import Predictor, Scores, Training
-from mlrec.ratings import Array, Histories, position
+from mlrec.ratings import Array, Histories
 from mlrec.schema import ITEM, RATING, TIME, USER
 
 __all__ = ["Bias", "BiasGrid", "BiasParams"]
@@ -34,42 +33,42 @@ class Bias(Predictor[BiasParams]):
     def learn(cls, data: Training, params: BiasParams) -> dict[str, pl.DataFrame]:
         fitter = Fitter(data)
         terms = fitter.terms(params.bins, [params.lambda_], params.passes)
-        assert terms.users is not None
-        items = terms.cells.sort("cell").select(
-            pl.lit(data.catalogue.ids).gather("item"),
-            bin=pl.col("cell") % (terms.clock.stride if terms.clock else 1),
+        items = terms.items.cells.sort("cell").select(
+            pl.lit(data.catalogue.ids).gather(pl.col("item") - 1),
+            bin=pl.col("cell") % terms.items.basis.stride - 1,
             item_term="item_0",
             bin_term="bin_0",
         )
-        users = pl.DataFrame({USER: fitter.users, "user_term": terms.users.sort("user")["user_0"]})
+        users = pl.DataFrame({USER: fitter.users, "user_term": terms.users[0][1:]})
         return {"overall": fitter.facts, "items": items, "users": users}
 
+    @classmethod
+    def memory(cls, data: Training, params: BiasParams) -> int:
+        return 100 * len(data.catalogue) * (params.bins + 1)
+
     @cached_property
-    def item_terms(self) -> Terms:
+    def item_terms(self) -> ItemTerms:
         mean, first, last = self.tables["overall"].collect().row(0)
         clock = None if first is None else Clock(first, last, self.params.bins)
-        item = position(ITEM, self.data.catalogue.ids)
-        cells = self.tables["items"].select(
-            cell=item.cast(pl.Int64) * (clock.stride if clock else 1) + pl.col("bin"),
-            item=item,
-            item_0="item_term",
-            bin_0="bin_term",
+        basis = Basis(mean, clock, len(self.data.catalogue), [self.params.lambda_])
+        cells = (
+            self.tables["items"]
+            .with_columns(item=number(ITEM, self.data.catalogue.ids))
+            .select(basis.cell(pl.col("bin")), "item", item_0="item_term", bin_0="bin_term")
         )
-        return Terms(mean, clock, [self.params.lambda_], cells.collect())
+        return ItemTerms(basis, cells.collect())
 
     @cached_property
     def latest(self) -> Array:
         """(items,) mean, item and bin terms at the end of the training data; -inf if unrated."""
         rated = self.item_terms.cells.select(pl.col("item").unique()).with_columns(_no_time())
-        rows = self.item_terms.with_predictions(rated.lazy()).collect()
+        rows = Terms(self.item_terms).with_predictions(rated.lazy()).collect()
         values = np.full(len(self.data.catalogue), -np.inf)
-        values[rows["item"].to_numpy()] = rows["prediction_0"].to_numpy()
+        values[rows["item"].to_numpy() - 1] = rows["prediction_0"].to_numpy()
         return values
 
     def score(self, histories: Histories) -> Scores:
-        users = self._fold_in(histories)
-        levels = np.zeros(len(histories))
-        levels[users["user"].to_numpy()] = users["user_0"].to_numpy()
+        levels = self._fold_in(histories).to_numpy()[1:]
         return Scores(
             levels[:, None] + self.latest,
             lambda rows, items: {"prediction": levels[rows] + self.latest[items]},
@@ -77,22 +76,21 @@ class Bias(Predictor[BiasParams]):
 
     def predict(self, pairs: pl.DataFrame, histories: Histories | None = None) -> pl.DataFrame:
         if histories is None:
-            known = self.tables["users"].collect()
-            ids = known[USER]
-            users = known.select(user=pl.int_range(pl.len(), dtype=pl.Int32), user_0="user_term")
+            ids, known = self.tables["users"].collect()
+            levels = pl.Series([0.0]).extend(known)
         else:
-            ids, users = histories.users, self._fold_in(histories)
-        rows = pairs.lazy().select(USER, ITEM, TIME if TIME in pairs.columns else _no_time())
-        rows = indexed(rows, ids, self.data.catalogue.ids).with_row_index("row")
-        predicted = replace(self.item_terms, users=users).with_predictions(rows)
-        return predicted.sort("row").select(prediction="prediction_0").collect()
+            ids, levels = histories.users, self._fold_in(histories)
+        times = pl.col(TIME) if TIME in pairs.columns else _no_time()
+        rows = indexed(pairs.lazy().with_columns(times), ids, self.data.catalogue.ids)
+        predicted = Terms(self.item_terms, [levels]).with_predictions(rows)
+        return predicted.select(prediction="prediction_0").collect()
 
-    def _fold_in(self, histories: Histories) -> pl.DataFrame:
-        rows = pl.LazyFrame(
-            {"user": histories.rows, "item": histories.items, RATING: histories.stars}
-        )
+    def _fold_in(self, histories: Histories) -> pl.Series:
+        """The user term of a stranger, and then of each history."""
+        numbers = pl.LazyFrame({"user": histories.rows + 1, "item": histories.items + 1})
         times = _no_time() if histories.times is None else pl.Series(TIME, histories.times)
-        return self.item_terms.user_terms(rows.with_columns(times))
+        rows = numbers.cast(pl.UInt32).with_columns(pl.Series(RATING, histories.stars), times)
+        return self.item_terms.user_terms(rows, len(histories))[0]
 
 
 def _no_time() -> pl.Expr:

@@ -7,7 +7,7 @@ from itertools import chain
 
 import polars as pl
 
-from mlrec.models.bias.terms import Clock, Terms, solve
+from mlrec.models.bias.terms import Basis, Clock, Terms, solve
 from mlrec.models.protocol import Training
 from mlrec.models.settings import Params, setting
 from mlrec.ratings import position
@@ -19,15 +19,18 @@ LAMBDAS_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class BiasParams(Params):
-    bins: int = setting(1, "Equal periods in which an item has a term.", low=1, high=10_000)
+    bins: int = setting(1, "Equal periods in which an item has a term.", low=1, high=1000)
     lambda_: float = setting(7.0, "Added to each count, to shrink terms towards 0.", low=0)
     passes: int = setting(1, "Rounds of refitting each term given the others.", low=1, high=1000)
 
 
+def number(column: str, ids: pl.Series) -> pl.Expr:
+    return (position(column, ids) + 1).cast(pl.UInt32)
+
+
 def indexed(rows: pl.LazyFrame, users: pl.Series, items: pl.Series) -> pl.LazyFrame:
-    """Rows with `user` and `item` indices in place of ids."""
-    indices = position(USER, users).alias("user"), position(ITEM, items).alias("item")
-    return rows.with_columns(indices).drop(USER, ITEM)
+    """Rows with `user` and `item` numbered from 1 in place of ids, and 0 for a stranger."""
+    return rows.with_columns(user=number(USER, users), item=number(ITEM, items)).drop(USER, ITEM)
 
 
 class Fitter:
@@ -63,7 +66,8 @@ class Fitter:
         """With `bins` None, or no times, there is no term for time."""
         mean, first, last = self.facts.row(0)
         clock = Clock(first - margin, last + margin, bins) if bins and self.data.timed else None
-        return solve(self.rows, mean, clock, lambdas, passes, users=users)
+        basis = Basis(mean, clock, len(self.data.catalogue), lambdas)
+        return solve(self.rows, basis, len(self.users) if users else None, passes)
 
 
 class BiasGrid(Fitter):
