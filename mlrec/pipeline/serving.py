@@ -121,7 +121,8 @@ def listing(
             if source is not None:
                 from mlrec.sources.profiles import read_item_list
 
-                listed = catalogue.ids.is_in(read_item_list(source, catalogue).implode())
+                ids = read_item_list(source, catalogue, exclude=not wanted)
+                listed = catalogue.ids.is_in(ids.implode())
                 allowed &= listed.to_numpy() == wanted
         profiles = None if profile is None else _read(self, profile, scale)
         ratings = profiles.ratings.lazy() if profiles else self.ratings()
@@ -177,8 +178,12 @@ def predict(
 
 def match(self: Data, profile: Source, *, scale: Scale | None = None) -> pl.DataFrame:
     """What each row of a profile was matched to."""
+    from mlrec.sources.profiles import match_profiles
+
     with self.workspace.steady():
-        return _read(self, profile, scale).matches
+        profiles = match_profiles(profile, self.catalogue(), scale=scale)
+        self.monitor.say(profiles.summary)
+        return profiles.matches
 
 
 def search(self: Data, text: str, n: int = 10) -> pl.DataFrame:
