@@ -60,7 +60,7 @@ class Knn(Predictor[KnnParams]):
     def memory(cls, data: Training, params: KnnParams) -> int:
         ratings, items = data.size[0], len(data.catalogue)
         links = min(items * min(params.neighbours, items), ratings * params.neighbours)
-        return 100 * ratings + 20 * links * (params.by == "item")
+        return 64 * ratings + 20 * links * (params.by == "item")
 
     def predict(self, pairs: pl.DataFrame, histories: Histories | None = None) -> pl.DataFrame:
         timeless = pairs.select(USER, ITEM)
