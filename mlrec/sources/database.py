@@ -1,8 +1,10 @@
-"""Ratings from MySQL, MariaDB, PostgreSQL or SQLite, through ConnectorX."""
+"""Ratings from MySQL, MariaDB or PostgreSQL through ConnectorX, and from SQLite."""
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -29,21 +31,27 @@ def query_blocks(url: str, query: str | None) -> Iterator[Table]:
         raise UsageError(
             "A database needs a SELECT, as in --query 'SELECT user, item, rating FROM ratings'."
         )
-    require_extra("db", "connectorx")
-    import connectorx
-
-    address = f"{driver}://{_sqlite_path(rest) if driver == 'sqlite' else _login(rest)}"
-    os.environ.setdefault("RUST_LOG", "off")  # ConnectorX would log each attempt to connect.
+    address = f"{driver}://{_login(rest)}"
+    frames = _sqlite(rest, query) if driver == "sqlite" else _server(address, query)
     try:
-        result = connectorx.read_sql(address, query.strip().rstrip(";"), return_type="arrow")
-        rows = pl.DataFrame(result)
-    except KeyboardInterrupt:
+        yield from typed_blocks(frames, public(url))
+    except (MlrecError, KeyboardInterrupt, GeneratorExit, MemoryError):
         raise
     except BaseException as error:  # A panic in Rust is no Exception.
         cause = scrub(scrub(str(error), address), url).strip().rstrip(".")
     else:
-        return typed_blocks(list(rows.iter_slices(BATCH_ROWS)) or [rows], public(url))
+        return
     raise MlrecError(f"Cannot query {public(url)}: {cause}. Check the address and the query.")
+
+
+def _server(address: str, query: str) -> Iterator[pl.DataFrame]:
+    require_extra("db", "connectorx")
+    os.environ.setdefault("RUST_LOG", "off")  # ConnectorX would log each attempt to connect.
+    import connectorx
+
+    result = connectorx.read_sql(address, query.strip().rstrip(";"), return_type="arrow")
+    rows = pl.DataFrame(result)
+    yield from list(rows.iter_slices(BATCH_ROWS)) or [rows]
 
 
 def _login(rest: str) -> str:
@@ -54,9 +62,16 @@ def _login(rest: str) -> str:
     return f"{user}:{quote(password, safe='')}@{place}" if at and password else rest
 
 
-def _sqlite_path(rest: str) -> str:
-    """`sqlite:///x.db` is /x.db to ConnectorX and ./x.db to SQLAlchemy: take whichever exists."""
-    for path in (Path(rest), Path(rest.removeprefix("/"))):
-        if path.is_file():
-            return quote(path.resolve().as_posix())
-    raise MlrecError(f"There is no SQLite file {public(f'sqlite://{rest}')}.")
+def _sqlite(place: str, query: str) -> Iterator[pl.DataFrame]:
+    """Each cell as text: a SQLite column may hold both 4 and 3.5, which ConnectorX refuses."""
+    # sqlite:///x.db is /x.db to some tools and ./x.db to others: take whichever exists.
+    path = next((p for p in map(Path, (place, place.removeprefix("/"))) if p.is_file()), None)
+    if path is None:
+        raise MlrecError(f"There is no SQLite file {public(f'sqlite://{place}')}.")
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        cursor = database.execute(query)
+        names = [column[0] for column in cursor.description]
+        yield pl.DataFrame(schema=dict.fromkeys(names, pl.String))
+        while rows := cursor.fetchmany(BATCH_ROWS):
+            cells = zip(names, zip(*rows, strict=True), strict=True)
+            yield pl.DataFrame([pl.Series(n, c, pl.String, strict=False) for n, c in cells])

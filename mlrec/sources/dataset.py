@@ -12,7 +12,7 @@ from mlrec.monitor import Monitor
 from mlrec.schema import ITEM, TIME, Scale
 from mlrec.sources.bundle import Bundle
 from mlrec.sources.items import catalogue_items, read_items
-from mlrec.sources.rating_rows import Ratings, Reading, gather
+from mlrec.sources.rating_rows import Ratings, Reading, gather, skip_notes
 from mlrec.sources.releases import LANDMARKS, RELEASES, Release
 from mlrec.sources.side import strongest
 from mlrec.sources.side.tags import read_genome, read_tags
@@ -33,20 +33,18 @@ def assemble(
     reading: Reading,
     scratch: Path,
     monitor: Monitor,
-    movielens_ids: bool = False,
 ) -> DataSet:
-    """`movielens_ids` is the user's word for it. Otherwise the titles decide."""
     id_name = reading.columns.named.get(ITEM, "")
     lists = [read_items(beside[part], id_name) for part in ("items", "links") if part in beside]
     with monitor.task("Reading ratings"):
         ratings = gather(blocks, reading, scratch)
     items = catalogue_items(ratings.counts, lists)
     notes = [f"Read {ratings.columns}."]
-    notes += [f"Skipped {_rows(rows)}: {reason}." for reason, rows in ratings.skipped.items()]
+    notes += skip_notes(ratings.skipped)
     if "items" in beside:
         notes += _check_listed(ratings, lists[0], beside["items"].name)
 
-    movielens_ids = movielens_ids or _has_landmarks(items)
+    movielens_ids = reading.movielens_ids or _has_landmarks(items)
     release = _release(lists[0] if lists else None, movielens_ids, ratings.seen)
     scale = reading.scale or (Scale(release.lowest, 5) if release else ratings.seen)
     if not (reading.scale or release):
@@ -78,10 +76,6 @@ def assemble(
     return DataSet(tables, facts, notes)
 
 
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
-
-
 def _check_listed(ratings: Ratings, listed: pl.DataFrame, name: str) -> list[str]:
     """Refuse a list that is about other items, and note one that has gaps or repeats."""
     rated = ratings.counts[ITEM]
@@ -93,9 +87,7 @@ def _check_listed(ratings: Ratings, listed: pl.DataFrame, name: str) -> list[str
             f"'{rated.min()!s}'. Check the file, and the order of user and item in --columns."
         )
     notes = [f"{name} lacks {absent:,} of the {len(rated):,} rated items."] if absent else []
-    if repeated := len(ids) - ids.n_unique():
-        notes.append(f"Skipped {_rows(repeated)} of {name}: the item was listed before.")
-    return notes
+    return notes + skip_notes({f"of {name} repeating an item": len(ids) - ids.n_unique()})
 
 
 def _has_landmarks(items: pl.DataFrame) -> bool:

@@ -15,7 +15,7 @@ import polars as pl
 from mlrec.errors import MlrecError
 from mlrec.sources import limits
 from mlrec.sources.files import Source, decode
-from mlrec.sources.table import LINE, numbered, tidy
+from mlrec.sources.table import LINE, numbered, tidy, with_lines
 
 BLOCK_BYTES = 16 * limits.MIB
 UNIT = "\x1f"  # stands in for `::`, and separates nothing in a file of one column
@@ -97,8 +97,8 @@ class Dialect:
 
     def cut(
         self, block: bytes, name: str, first: int, columns: Sequence[str], types: Types
-    ) -> pl.DataFrame:
-        """A block's cells, tidied. Cells past the last column get columns of their own.
+    ) -> tuple[pl.DataFrame, int]:
+        """A block's cells, tidied, and its number of lines. Surplus cells get their own columns.
 
         `types` is for speed: those columns are parsed at once where a block holds only numbers.
         """
@@ -106,9 +106,9 @@ class Dialect:
         unusual = block.translate(None, b"0123456789.\n" + self.separator.encode())
         cells = self._regular(block, columns, {} if unusual else types, bare=not unusual)
         if cells is None:
-            return tidy(frame_of(list(self.rows(block.decode(), name, first)), columns, name))
-        cells = cells.with_columns(pl.int_range(first, first + cells.height).alias(LINE))
-        return tidy(cells, strip=bool(unusual))
+            rows = list(self.rows(block.decode(), name, first))
+            return tidy(frame_of(rows, columns, name)), block.count(b"\n")
+        return tidy(with_lines(cells, first), strip=bool(unusual)), cells.height
 
     def _regular(
         self, block: bytes, columns: Sequence[str], types: Types, bare: bool

@@ -70,14 +70,14 @@ class Source:
         """The content, unpacked if it is compressed."""
         with ExitStack() as stack:
             with _undamaged(self.name):
-                stream = stack.enter_context(self.stored())
+                stream = stored = stack.enter_context(self.stored())
                 start = stream.read(10)
                 stream.seek(0)
             unpack = next((u for magic, u in UNPACKERS.items() if start.startswith(magic)), None)
             if unpack:
                 stream = stack.enter_context(unpack(stream))
             if unpack or isinstance(stream, zipfile.ZipExtFile):
-                stream = io.BufferedReader(_Inflating(stream, self))
+                stream = io.BufferedReader(_Inflating(stream, stored, self))
             yield stream
 
     def start(self, size: int = 8) -> bytes:
@@ -143,10 +143,9 @@ def decode(content: bytes, name: str) -> str:
 class _Inflating(io.RawIOBase):
     """Passes on unpacked bytes up to the limit, and turns damage into a message."""
 
-    def __init__(self, stream: IO[bytes], source: Source) -> None:
-        self._stream = stream
-        self._source = source
-        self._left = limits.inflated_bytes(source.size)
+    def __init__(self, stream: IO[bytes], stored: IO[bytes], source: Source) -> None:
+        self._stream, self._stored, self._source = stream, stored, source
+        self._passed = 0
 
     def readable(self) -> bool:
         return True
@@ -154,8 +153,9 @@ class _Inflating(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         with _undamaged(self._source.name):
             content = self._stream.read(min(len(buffer), limits.MIB))
-        self._left -= len(content)
-        if self._left < 0:
+        self._passed += len(content)
+        # Against the bytes used so far, so that a large bomb is known as soon as a small one.
+        if self._passed > limits.inflated_bytes(min(self._stored.tell(), self._source.size)):
             raise _bomb(self._source)
         buffer[: len(content)] = content
         return len(content)

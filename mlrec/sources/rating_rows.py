@@ -1,5 +1,6 @@
 """From the blocks of any table to a data set's ratings, without holding them all in memory."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,12 +13,12 @@ from mlrec.schema import ITEM, RATING, TIME, USER, Scale
 from mlrec.sources.columns import WORDS, Columns
 from mlrec.sources.delimited import Types
 from mlrec.sources.reader import Layout
-from mlrec.sources.repeats import without_repeats
+from mlrec.sources.repeats import drop_repeats
+from mlrec.sources.shelf import Shelf
 from mlrec.sources.table import WHOLE, Table, whole
 from mlrec.sources.times import Clock
 
 NEEDED = (USER, ITEM, RATING)
-HELD_BYTES = 768 << 20  # Blocks beyond this wait on disk.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Reading:
     scale: Scale | None = None
     unrated: str | None = None
     dates: str | None = None
+    movielens_ids: bool = False  # Without the user's word for it, the titles decide.
 
     @property
     def layout(self) -> Layout:
@@ -57,27 +59,27 @@ class Ratings:
     skipped: dict[str, int]  # by reason
 
 
+def skip_notes(skipped: dict[str, int]) -> list[str]:
+    return [f"Skipped {n:,} row{'s' * (n > 1)} {why}." for why, n in skipped.items() if n]
+
+
 def gather(blocks: Iterable[Table], reading: Reading, scratch: Path) -> Ratings:
     """Check and convert each block. The result may read from files in `scratch`."""
     parser = _Parser(reading)
-    parts: list[pl.LazyFrame] = []
-    held = 0.0
+    shelf, schemas = Shelf(scratch), []
     for table in blocks:
         if len(table) and len(rows := parser.parse(table)):
-            held += rows.estimated_size() + 16 * len(rows) * rows.dtypes.count(pl.String())
-            if held < HELD_BYTES:
-                parts.append(rows.lazy())
-            else:
-                rows.write_parquet(path := scratch / f"{len(parts)}.parquet", compression="lz4")
-                parts.append(pl.scan_parquet(path, glob=False, hive_partitioning=False))
-    if not parts:
-        why = "".join(f" {rows:,} rows are {reason}." for reason, rows in parser.skipped.items())
+            shelf.add(rows)
+            schemas.append(rows.schema)
+    if not schemas:
+        why = "".join(f" {note}" for note in skip_notes(parser.skipped))
         raise MlrecError(f"{table.name} has no ratings.{why}")
 
-    parts, repeated = without_repeats([parser.unify(part) for part in parts])
-    if repeated:
-        parser.skipped["replaced by a later rating of the same pair"] = repeated
-    ratings = pl.concat(parts)
+    if any(parser.mismatched(schema) for schema in schemas):
+        for place, rows in enumerate(shelf):
+            shelf.replace(place, rows.with_columns(parser.mismatched(rows.schema)))
+    parser.skipped["replaced by a later rating of a repeated pair"] = drop_repeats(shelf)
+    ratings = shelf.lazy()
     counts, users, ends = pl.collect_all(
         [
             ratings.group_by(ITEM).agg(count=pl.len().cast(pl.Int64)),
@@ -102,7 +104,9 @@ class _Parser:
         self.timed: bool | None = None
 
     def parse(self, table: Table) -> pl.DataFrame:
-        self.roles = self.roles or self._roles(table)
+        if not self.roles:
+            self.roles = self.reading.roles(table)
+            table = table if table.header else self._headless(table)
         table, stars = self._rated(table)
         if not len(table):
             return pl.DataFrame()
@@ -120,14 +124,13 @@ class _Parser:
             rows |= {TIME: times} if self.timed else {}
         return pl.DataFrame(rows)
 
-    def unify(self, part: pl.LazyFrame) -> pl.LazyFrame:
-        """Give a block the id types that suit all blocks."""
-        schema = part.collect_schema()
-        for role, integers in self.integers.items():
-            ids = pl.col(role)
-            ids = ids.str.extract(WHOLE) if integers and schema[role] == pl.String else ids
-            part = part.with_columns(ids.cast(pl.Int64 if integers else pl.String))
-        return part
+    def mismatched(self, schema: pl.Schema) -> list[pl.Expr]:
+        """Conversions for a block's ids that are not of the type that suits all blocks."""
+        return [
+            pl.col(role).str.extract(WHOLE).cast(pl.Int64) if integers else pl.col(role).cast(str)
+            for role, integers in self.integers.items()
+            if integers != (schema[role] == pl.Int64)
+        ]
 
     def describe(self, table: Table) -> str:
         roles = ", ".join(f"{WORDS[r]} from {table.label(self.roles[r])}" for r in NEEDED)
@@ -135,23 +138,25 @@ class _Parser:
             return f"{roles}; no times, so time terms are off"
         return f"{roles}, time from {table.label(self.roles[TIME])} ({self.clock.spelling})"
 
-    def _roles(self, table: Table) -> dict[str, str]:
-        roles = self.reading.roles(table)
-        if table.header is not None:
-            return roles
-        top = table.rows.drop(pl.selectors.last()).row(0)
+    def _headless(self, table: Table) -> Table:
+        """The first block of a file with no known header, less an unknown one."""
+        cells = table.rows.select(table.columns)
+        full = cells.filter(pl.sum_horizontal(pl.all().is_not_null()) >= len(NEEDED))
+        top = [cell or "" for cell in (full if len(full) else cells).cast(pl.String).row(0)]
         if self.reading.columns.order:
-            return roles
+            words = not any(re.search(r"\d", cell) for cell in top) and cells.row(0) == tuple(top)
+            return self._skip(
+                table, pl.int_range(len(table), eager=True) < int(words), "holding names of columns"
+            )
         # Text ids give no hint of their order: Amazon's files put the item first.
-        usual = len(roles) >= 3 and not any(top[4:]) and str(top[0]).isdigit()
+        usual = len(top) >= 3 and not any(top[4:]) and re.fullmatch(r"\d+(\.0)?", top[0])
         if self.reading.columns.named or not usual:
             raise MlrecError(
                 f"{table.name} has no header that names a user, an item and a rating: it starts "
-                f"'{', '.join(str(cell) for cell in top if cell is not None)[:80]}'. Give their "
-                "order, as in --columns item,user,rating,time, or their names, as in "
-                "--columns user=uid,item=isbn,rating=stars."
+                f"'{', '.join(filter(None, top))[:80]}'. Give their order, as in --columns "
+                "item,user,rating,time, or their names, as in --columns user=uid,item=isbn."
             )
-        return roles
+        return table
 
     def _rated(self, table: Table) -> tuple[Table, pl.Series]:
         """The rows that hold a rating, and those ratings."""
@@ -165,7 +170,7 @@ class _Parser:
         stars = table.numbers(
             column, "Correct it, or give --unrated with it if it means no rating."
         )
-        table = self._skip(table, stars.is_null(), "blank in the rating")
+        table = self._skip(table, stars.is_null(), "with a blank rating")
         stars = stars.drop_nulls()
         if scale:
             table.refuse(

@@ -26,7 +26,7 @@ from mlrec.sources.delimited import (
     text_blocks,
 )
 from mlrec.sources.files import Origin, Source, decode
-from mlrec.sources.table import LINE, Table, key, names_of, numbered, tidy
+from mlrec.sources.table import LINE, Table, key, names_of, numbered, tidy, with_lines
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")  # of two that fit equally well, the first wins
 HEAD_ROWS = 50  # how far down a header may stand
@@ -85,8 +85,7 @@ def typed_blocks(frames: Iterable[pl.DataFrame], name: str) -> Iterator[Table]:
     first = 1
     for frame in frames:
         rows = frame.rename(dict(zip(frame.columns, names_of(frame.columns), strict=True)))
-        rows = rows.with_columns(pl.int_range(first, first + frame.height).alias(LINE))
-        yield Table(name, tidy(rows), frame.columns, "row")
+        yield Table(name, tidy(with_lines(rows, first)), frame.columns, "row")
         first += frame.height
 
 
@@ -155,11 +154,11 @@ def _delimited(source: Source, layout: Layout) -> Iterator[Table]:
     for block in chain([start.split(b"\n", first - 1)[-1]], blocks):
         block, held = held + block, b""
         try:
-            rows = dialect.cut(block, source.name, first, columns, types)
+            rows, lines = dialect.cut(block, source.name, first, columns, types)
         except OpenQuoteError as error:  # The cell may go on in the next block.
             held = block.split(b"\n", error.line - first)[-1]
             block = block[: -len(held)]
-            rows = dialect.cut(block, source.name, first, columns, types)
+            rows, lines = dialect.cut(block, source.name, first, columns, types)
         table = replace(shape, rows=rows)
         if not layout.ragged:
             for extra in table.columns[width:]:
@@ -167,7 +166,7 @@ def _delimited(source: Source, layout: Layout) -> Iterator[Table]:
                 table.refuse(rows[extra].is_not_null(), extra, f"{problem}{dialect.separator!r}.")
             table = replace(shape, rows=rows.select(*columns, LINE))
         yield table
-        first += block.count(b"\n")
+        first += lines
     if held:
         raise OpenQuoteError(source.name, first)
 

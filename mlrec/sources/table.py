@@ -34,12 +34,16 @@ def names_of(header: Sequence[str]) -> list[str]:
     return list(names)
 
 
+def with_lines(cells: pl.DataFrame, first: int) -> pl.DataFrame:
+    return cells.hstack([pl.int_range(first, first + cells.height, eager=True).alias(LINE)])
+
+
 def tidy(cells: pl.DataFrame, strip: bool = True) -> pl.DataFrame:
     """Strip the cells, make blank ones null, and drop blank rows."""
     if strip:
         text = pl.col(pl.String).str.strip_chars(PADDING)
         cells = cells.with_columns(pl.when(text != "").then(text))
-    if not all(column.has_nulls() for column in cells.drop(LINE)):
+    if not all(column.has_nulls() for column in cells if column.name != LINE):
         return cells
     return cells.filter(pl.any_horizontal(False, pl.exclude(LINE).is_not_null()))
 
@@ -138,7 +142,7 @@ class Table:
         values = cells.cast(pl.Int64, strict=False)
         if values.null_count() == cells.null_count() and not _padded(cells):
             return values
-        cells = cells.cast(pl.String)
+        cells = cells.cast(pl.String).str.normalize("NFC")  # macOS writes é as two characters.
         self.refuse(
             cells.str.contains(r"^\d[.,]\d+[eE]\+\d\d$"),
             column,

@@ -16,6 +16,9 @@ CLOCK = (
     r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)? ?(?P<half>[ap]m)?"
     rf" ?(?P<zone>{'|'.join(ZONES)})? ?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
 )
+GROUPED = (
+    r"^(\d{1,3})[,.\s](\d{3})[,.\s](\d{3})(?:[,.\s](\d{3}))?(?:[,.\s](\d{3}))?$"  # 978,300,760
+)
 PART = r"\d{1,4}|[a-z]{3,9}"
 DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+)?"
@@ -42,7 +45,8 @@ class Clock:
             cells = table.raw(column).replace(MISSING, None)
         numbers = cells.cast(pl.Int64, strict=False)
         if numbers.null_count() > cells.null_count():
-            numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            plain = cells.str.replace(GROUPED, "$1$2$3$4$5").str.replace(",", ".", literal=True)
+            numbers = plain.cast(pl.Float64, strict=False)
         seconds = self._from_numbers(numbers)
         if numbers.null_count() > cells.null_count():
             seconds = seconds.fill_null(self._from_text(table, column, cells))
@@ -71,7 +75,7 @@ class Clock:
         for least, unit in ((11, "milliseconds"), (14, "microseconds"), (17, "nanoseconds")):
             if size >= 10**least:
                 self.spelling = unit
-                whole = whole.zip_with(whole.abs() < 10**11, whole // 1000)
+                whole = whole.zip_with(whole.abs() < 2**32, whole // 1000)
         return whole
 
     def _from_text(self, table: Table, column: str, cells: pl.Series) -> pl.Series:

@@ -47,13 +47,15 @@ def parse_titles(written: pl.Series, *, films: bool = True) -> pl.DataFrame:
             .filter(pl.element().str.len_bytes() > 2)
         )
     )
-    title = text.str.replace(_NAMES, "") if films else text
+    # After `Birdman: Or`, the parentheses finish the title.
+    apart = pl.lit(films) & ~text.str.contains(rf"(?i)(?:[:,] or|:){_NAMES}")
+    title = pl.when(apart).then(text.str.replace(_NAMES, "")).otherwise(text)
     return (
         written.to_frame("text")
         .lazy()
         .with_columns(text.str.replace_all(r"\s{2,}", " ").str.strip_chars())
         .with_columns(text.str.replace(f"(.){YEAR}", "$1").str.strip_chars(), year=_year(text))
-        .with_columns(title=title, other_titles=names if films else None)
+        .with_columns(title=title, other_titles=pl.when(apart).then(names))
         .select(
             article_first(pl.col("title")).replace("", None),
             "year",
