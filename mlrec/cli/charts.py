@@ -47,7 +47,7 @@ def draw_tuning(trials: pl.DataFrame) -> None:
 def draw_ladder(ladder: pl.DataFrame) -> None:
     """The ladder's table, with a bar from zero for each RMSE."""
     console = console_on(sys.stdout)
-    table = table_of(ladder.with_columns(pl.col("rmse", "difference").round(5)))
+    table = table_of(ladder)
     if console.options.ascii_only:
         console.print(table)
         return

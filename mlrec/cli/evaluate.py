@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
     from mlrec.cli.run import Run
 
+MOST_SIDE_BY_SIDE = 3  # models, as columns of a terminal
+
 
 @click.command("evaluate")
 @click.option(
@@ -73,7 +75,7 @@ def _show_ladder(run: "Run", ladder: "pl.DataFrame") -> None:
 def _with_margin(table: "pl.DataFrame", name: str, decimals: int) -> list[str | None]:
     """A measure and half the width of its 95% interval, as `0.912 ±0.004`."""
     return [
-        None if value is None else f"{value:.{decimals}f} ±{(high - low) / 2:.{decimals}f}"
+        None if value is None else f"{value:z.{decimals}f} ±{(high - low) / 2:.{decimals}f}"
         for value, low, high in table.select(name, f"{name}_low", f"{name}_high").rows()
     ]
 
@@ -81,25 +83,28 @@ def _with_margin(table: "pl.DataFrame", name: str, decimals: int) -> list[str | 
 def _stars_view(table: "pl.DataFrame") -> "pl.DataFrame":
     import polars as pl
 
-    view = table.select(
+    return table.select(
         "model",
-        "part",
-        "rows",
+        pl.col("rows").alias(f"{table['part'][0]} rows"),
         pl.Series("rmse", _with_margin(table, "rmse", 4)),
         pl.col("mae").round(4),
         "unseen",
         pl.col("inside_interval").round(3).alias("in 80%"),
-        pl.Series("difference", _with_margin(table, "difference", 4)),
+        pl.Series("difference", _with_margin(table, "difference", 4), pl.String),
     )
-    return view.select(column for column in view if column.null_count() < view.height)
 
 
 def _ranking_view(table: "pl.DataFrame") -> "pl.DataFrame":
-    """A row for each measure and a column for each model, which fits a narrow terminal."""
+    """Within 80 characters: every measure for a few models, or the main ones for more."""
     import polars as pl
 
+    from mlrec.evaluate.lists import HEADLINES
     from mlrec.metrics import LIST_MEASURES
 
+    if table.height > MOST_SIDE_BY_SIDE:
+        main = (name for name in HEADLINES if name in LIST_MEASURES)
+        columns = (pl.Series(name, _with_margin(table, name, 3), pl.String) for name in main)
+        return table.select("model", *columns, pl.col("coverage").round(3))
     rows = [[name, *_with_margin(table, name, 3)] for name in LIST_MEASURES]
     rows.append(["coverage", *(f"{share:.3f}" for share in table["coverage"])])
     rows.append(["ndcg@10 over popular", *_with_margin(table, "difference", 3)])

@@ -109,7 +109,7 @@ def _view(block: "pl.DataFrame", several: bool) -> "pl.DataFrame":
         label().alias("title"),
         *stars,
         *support,
-        "because" if reasons else pl.col("genres").str.replace_all("|", ", ", literal=True),
+        "because" if reasons else "genres",
         "imdb_url",
     ).rename({"prediction": "stars", "mean_rating": "mean"}, strict=False)
 

@@ -17,6 +17,7 @@ from mlrec.schema import ITEM, USER
 
 LINK = "imdb_url"  # not shown: it makes the title a link
 MOST_ROWS = 2000
+UNBROKEN = 15  # A column of cells no longer than this never wraps.
 NAMES = (USER, ITEM, "year")  # numbers that are not amounts
 
 
@@ -42,19 +43,22 @@ def draw(blocks: Iterable[pl.DataFrame], stream: IO[str]) -> None:
 
 
 def table_of(rows: pl.DataFrame) -> Table:
+    """A column that is blank throughout is left out, to make room."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     columns = []
     for column in rows.drop(LINK, strict=False):
+        if 0 < rows.height == column.null_count() and rows.width > 1:
+            continue
         texts = [Text(printable(cell)) for cell in _cells(column)]
         if column.name == "title" and LINK in rows.columns:
             for text, url in zip(texts, rows[LINK], strict=True):
                 text.stylize(Style(link=printable(url) if url else None))
         number = column.dtype.is_numeric()
-        short = max(map(len, texts), default=0) <= 12
+        short = max(map(len, texts), default=0) <= UNBROKEN
         table.add_column(
             Text(printable(column.name)),
             justify="right" if number else "left",
-            no_wrap=short and " " not in column.name,
+            no_wrap=short and (" " not in column.name or len(column.name) <= UNBROKEN),
             overflow="fold",
         )
         columns.append(texts)
@@ -65,11 +69,13 @@ def table_of(rows: pl.DataFrame) -> Table:
 
 def _cells(column: pl.Series) -> list[str]:
     """A column as text. Its floats all get the fewest decimals, up to five, that lose nothing."""
+    if column.name == "genres" and column.dtype == pl.String:
+        column = column.str.replace_all("|", ", ", literal=True)
     values = column.to_list()
     if column.dtype.is_float():
         known = [value for value in values if value is not None and math.isfinite(value)]
         exact = (d for d in range(5) if all(abs(round(v, d) - v) < 1e-7 for v in known))
-        pattern = f",.{next(exact, 5)}f"
+        pattern = f"z,.{next(exact, 5)}f"
     else:
         pattern = "," if column.dtype.is_integer() and column.name not in NAMES else ""
     return [_cell(value, pattern) for value in values]

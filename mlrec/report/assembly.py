@@ -1,6 +1,7 @@
 """The report: run what is missing, work out each section, and fill the page."""
 
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import altair as alt
@@ -13,6 +14,7 @@ from mlrec.pipeline import Pipeline
 from mlrec.pipeline.evaluation import UNSEEN_BY
 from mlrec.pipeline.fitting import widest
 from mlrec.report import charts, provenance
+from mlrec.report.clusters import ClusterMap
 from mlrec.report.contest import Contest
 from mlrec.report.inventory import Inventory
 from mlrec.report.markup import Words, render
@@ -30,8 +32,13 @@ def report_page(pipeline: Pipeline) -> str:
     with pipeline.workspace.steady():
         sections = _sections(pipeline)
     with pipeline.monitor.task("Drawing"):
-        script = vl_convert.javascript_bundle(vl_version=alt.VEGALITE_VERSION.rpartition(".")[0])
-        return render("report.html", charts=charts, script=script, **sections)
+        return render("report.html", charts=charts, script=_vega(), **sections)
+
+
+@cache
+def _vega() -> str:
+    """The JavaScript that draws the charts, in the version that Altair writes for."""
+    return vl_convert.javascript_bundle(vl_version=alt.VEGALITE_VERSION.rpartition(".")[0])
 
 
 def _sections(pipeline: Pipeline) -> dict[str, Any]:
@@ -48,6 +55,8 @@ def _sections(pipeline: Pipeline) -> dict[str, Any]:
     with task("Scoring the models"):
         contest = Contest.of(inventory, part) if part else None
         ranked = rankings(inventory, part) if part else []
+    with task("Clustering"):
+        clusters = ClusterMap.of(inventory)
     return {
         "catalogue": catalogue,
         "words": Words.of(catalogue),
@@ -58,7 +67,7 @@ def _sections(pipeline: Pipeline) -> dict[str, Any]:
         "rankings": ranked,
         "unscored": _unscored(inventory, part) if part else [],
         "ten_million": TEN_MILLION if catalogue.name == TEN_MILLION["name"] else None,
-        "clusters": None,
+        "clusters": clusters,
         "commands": provenance.commands(inventory, ranked),
         "versions": provenance.versions(),
         "fingerprints": provenance.fingerprints(inventory),

@@ -38,7 +38,7 @@ def percent(share: float | None, decimals: int = 0) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' * (count != 1)}" if count else f"no {noun}s"
 
 
 def render(template: str, **values: object) -> str:
@@ -46,8 +46,6 @@ def render(template: str, **values: object) -> str:
         loader=PackageLoader("mlrec.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters |= {
         "n": number,

@@ -1,4 +1,4 @@
-"""The bias model built up term by term. Nothing here is stored, so no setting of the user's moves."""
+"""The bias model built up term by term. Nothing is stored, so the user's tuning stays as it is."""
 
 from dataclasses import dataclass
 from typing import Any, Self

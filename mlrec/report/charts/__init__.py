@@ -3,7 +3,7 @@
 Text from the data goes only into a chart's rows, never into a field name or an expression.
 """
 
-from mlrec.report.charts import bias, data, models
+from mlrec.report.charts import bias, clusters, data, models
 from mlrec.report.charts.style import specification
 
-__all__ = ["bias", "data", "models", "specification"]
+__all__ = ["bias", "clusters", "data", "models", "specification"]

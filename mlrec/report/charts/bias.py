@@ -44,8 +44,12 @@ def example(story: Story, step: int, scale: Scale) -> Chart:
     )
     points = (
         base.transform_fold(["actual", "predicted"])
-        .mark_point(filled=True, opacity=1, size=95)
-        .encode(x="value:Q", **series("key", ["actual", "predicted"]))
+        .mark_point(filled=True, opacity=1)
+        .encode(
+            alt.X("value:Q"),
+            alt.Size("key:O", legend=None).scale(range=[200, 70]),  # Neither can hide the other.
+            **series("key", ["actual", "predicted"]),
+        )
     )
     return errors + points
 
@@ -54,8 +58,8 @@ def drift(story: Story) -> Chart:
     assert story.drift is not None
     rows = story.drift.select(NUMBERED, "date", "mean", "ratings")
     base = chart_of(rows, 240).encode(
-        alt.X("date:T", title=None).scale(type="utc").axis(tickCount=5, grid=False),
-        alt.Y("mean:Q", title="Mean rating").scale(zero=False),
+        alt.X("date:T", title=None).scale(type="utc", padding=8).axis(tickCount=5, grid=False),
+        alt.Y("mean:Q", title="Mean rating").scale(zero=False, nice=False, padding=8),
         tooltip=[
             tip("label", "Rated"),
             alt.Tooltip("date:T", title="Around", format="%b %Y", formatType="utc"),
@@ -75,12 +79,7 @@ def curve(table: pl.DataFrame, setting: str) -> Chart:
         alt.Y("rmse:Q", title="RMSE").scale(zero=False, padding=12),
         tooltip=[tip(setting, title), tip("rmse", "RMSE", ".5f")],
     )
-    best = base.transform_filter("datum.best")
-    return (
-        base.mark_line(strokeWidth=1.75, point=alt.OverlayMarkDef(size=40))
-        + best.mark_point(shape="diamond", size=170, filled=True, opacity=1, color=VERMILION)
-        + best.mark_text(dy=-16, color=VERMILION, fontWeight=600).encode(text=alt.value("best"))
-    )
+    return base.mark_line(strokeWidth=1.75, point=alt.OverlayMarkDef(size=40)) + _best(base)
 
 
 def heat_map(surface: Surface) -> Chart:
@@ -102,19 +101,31 @@ def heat_map(surface: Surface) -> Chart:
     shade = (
         alt.Color("excess:Q")
         .scale(scheme="viridis", reverse=True, type="sqrt")
-        .legend(title="RMSE above the best", titleColor=GREY, titleFontWeight=500, tickCount=3)
+        .legend(title="RMSE above the best", titleColor=GREY, titleFontWeight=500, tickCount=2)
     )
-    best = base.transform_filter("datum.best").mark_point(
-        shape="diamond", size=150, filled=True, opacity=1, color=VERMILION, stroke=INK
-    )
-    return base.mark_rect(stroke="white", strokeWidth=1).encode(shade) + best
+    return base.mark_rect(stroke="white", strokeWidth=1).encode(shade) + _best(base)
 
 
 def ladder(table: pl.DataFrame) -> Chart:
-    base = chart_of(table, (ROW + 4) * table.height).encode(
+    """A bar for each step's RMSE, in front of a pale one for the step before."""
+    rows = table.with_columns(before=pl.col("rmse").shift().fill_null(0))
+    base = chart_of(rows, (ROW + 4) * table.height).encode(
         alt.Y("model:N", title=None, sort=None).scale(paddingInner=0.3),
         alt.X("rmse:Q", title="RMSE on dev"),
         tooltip=[tip("model", "Model"), tip("rmse", "RMSE", ".5f")],
     )
-    values = base.mark_text(align="left", dx=6).encode(alt.Text("rmse:Q", format=".4f"))
-    return base.mark_bar(color=BLUE) + values
+    before = base.mark_bar(color="#bfdcee").encode(alt.X("before:Q", title="RMSE on dev"))
+    values = base.mark_text(align="right", dx=-6, color="white", fontWeight=600)
+    return before + base.mark_bar(color=BLUE) + values.encode(alt.Text("rmse:Q", format=".4f"))
+
+
+def _best(base: alt.Chart) -> Chart:
+    return base.transform_filter("datum.best").mark_point(
+        shape="diamond",
+        size=160,
+        filled=True,
+        opacity=1,
+        color=VERMILION,
+        stroke=INK,
+        strokeWidth=1,
+    )

@@ -33,7 +33,9 @@ def intervals(contest: Contest) -> Chart:
 
 def by_count(contest: Contest, table: pl.DataFrame, title: str) -> Chart:
     base = chart_of(table).encode(
-        alt.X("band:O", title=title, sort=BANDS).axis(labelOverlap=False, labelAngle=-35),
+        alt.X("band:O", title=title, sort=BANDS).axis(
+            labelOverlap=False, labelAngle=-35, minExtent=56
+        ),
         alt.Y("rmse:Q", title="RMSE").scale(zero=False, padding=8),
         tooltip=[MODEL, tip("band", title), tip("rmse", "RMSE", ".4f"), ROWS],
     )
@@ -60,7 +62,7 @@ def by_width(contest: Contest, points: str) -> Chart:
     ends = [min(0.6, *table["inside"].round(2)), 1]
     base = chart_of(table).encode(
         alt.X("width:Q", title=f"Width of the interval, in {points}").scale(zero=False, padding=8),
-        alt.Y("inside:Q", title="Ratings inside").scale(domain=ends).axis(format="%"),
+        alt.Y("inside:Q", title="Ratings inside").scale(domain=ends, zero=False).axis(format="%"),
         tooltip=[MODEL, tip("width", "Width", ".2f"), tip("inside", "Inside", ".1%"), ROWS],
     )
     shown = [name for name in _names(contest) if name in table["model"]]
