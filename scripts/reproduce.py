@@ -54,9 +54,8 @@ def main() -> None:
         pattern = ">12.7f" if isinstance(theirs, float) else ">12,.10g"
         note = "" if abs(ours - theirs) < 1e-7 else "  differs"
         print(f"{name:24}{ours:{pattern}}{theirs:{pattern}}{note}")
-    print(
-        f"The holdout RMSE {'beats' if measured[-1] < TARGET else 'misses'} the target, {TARGET:.5f}."
-    )
+    verdict = "beats" if measured[-1] < TARGET else "misses"
+    print(f"The holdout RMSE {verdict} the target, {TARGET:.5f}.")
 
 
 if __name__ == "__main__":

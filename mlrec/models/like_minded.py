@@ -10,9 +10,10 @@ it, agreement is graded, and each neighbour votes +1 for a film they liked, -1 f
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -24,6 +25,7 @@ from mlrec.ratings import Array, Histories, position
 from mlrec.schema import ITEM, RATING, USER, as_ids
 
 PROFILE = "profile"  # a history's place in its block
+MOST_MATCHES = 20_000_000
 ORIGINAL_SUPPORT = 10
 SHARPNESS = 3  # The best hundred differ little in weight; this lets the closest few lead.
 DECIMALS = 9  # Float sums vary in their last digits, which must not decide a tie or a threshold.
@@ -68,7 +70,12 @@ class LikeMinded(Model[LikeMindedParams]):
 
     def score(self, histories: Histories) -> Scores:
         ids = self.data.catalogue.ids
-        films = self.steps(histories)["a7-recommended"].with_columns(position(ITEM, ids)).collect()
+        films = pl.concat(
+            self.steps(histories.block(first, stop))["a7-recommended"]
+            .with_columns(pl.col(PROFILE) + first, position(ITEM, ids))
+            .collect()
+            for first, stop in self._runs(histories)
+        )
         cells = films[PROFILE].to_numpy(), films[ITEM].to_numpy()
         values = np.full((len(histories), len(ids)), -np.inf)
         values[cells] = films["score"].to_numpy()
@@ -103,6 +110,13 @@ class LikeMinded(Model[LikeMindedParams]):
             "a6-supported": a6.drop("score"),
             "a7-recommended": a7,
         }
+
+    def _runs(self, histories: Histories) -> Iterator[tuple[int, int]]:
+        """Runs of profiles whose first step has few enough rows to hold in memory."""
+        raters = self.data.catalogue.items["count"].to_numpy()[histories.items]
+        rows = np.bincount(histories.rows, raters, len(histories)).cumsum()
+        _, firsts = np.unique(rows // MOST_MATCHES, return_index=True)
+        return pairwise([*firsts.tolist(), len(histories)])
 
     def _matches(self, profiles: pl.LazyFrame, items: pl.Series) -> pl.LazyFrame:
         """a1: the ratings that agree with one of a profile's."""

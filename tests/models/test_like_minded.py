@@ -2,6 +2,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
+
+from mlrec.models import like_minded
 
 COLUMNS = ["user_id", "item_id", "rating"]
 
@@ -37,6 +40,12 @@ def test_the_exact_rule_relaxes_its_own_support_but_not_the_users(circle, mlrec)
     strict = mlrec("recommend", "me.csv", "--min-agree", 2, "--min-support", 2)
     assert strict.table.is_empty()
     assert "Nothing to list" in strict.stderr
+
+
+def test_a_batch_cut_into_runs_gives_the_same_lists(small, monkeypatch):
+    whole = small.recommend(all_users=True, n=3)
+    monkeypatch.setattr(like_minded, "MOST_MATCHES", 40_000)
+    assert_frame_equal(small.recommend(all_users=True, n=3), whole)
 
 
 def test_the_published_run(real_data, workspace_of, mlrec):
