@@ -14,6 +14,7 @@ from mlrec.errors import MlrecError, TooFewRatingsError, UsageError
 from mlrec.models.protocol import Training
 from mlrec.monitor import Monitor
 from mlrec.pipeline import intake, memory
+from mlrec.pipeline.holdings import open_data
 from mlrec.schema import Catalogue
 from mlrec.splits import Split, sizes
 from mlrec.workspace import DATA, Artifact, DamagedError, Workspace, user_cache
@@ -79,12 +80,7 @@ class Data(ExitStack):
         return intake.download(self._home, name, monitor=self.monitor, **options)
 
     def dataset(self) -> Artifact:
-        try:
-            found = self.workspace.open(DATA)
-        except DamagedError as error:
-            raise MlrecError(f"{error}. Import the data set again, with --force.") from error
-        assert found is not None
-        return found
+        return open_data(self.workspace)
 
     def ratings(self) -> pl.LazyFrame:
         return self.dataset().scan("ratings")
