@@ -13,7 +13,7 @@ from mlrec.schema import ITEM, TIME, Scale
 from mlrec.sources.bundle import Bundle
 from mlrec.sources.items import catalogue_items, read_items
 from mlrec.sources.rating_rows import Ratings, Reading, gather, skip_notes
-from mlrec.sources.releases import LANDMARKS, RELEASES, Release
+from mlrec.sources.releases import IMDB_PARTS, LANDMARKS, RELEASES, Release
 from mlrec.sources.side import strongest
 from mlrec.sources.side.tags import read_genome, read_tags
 from mlrec.sources.table import Table, conform
@@ -34,10 +34,9 @@ def assemble(
     scratch: Path,
     monitor: Monitor,
 ) -> DataSet:
-    id_name = reading.columns.named.get(ITEM, "")
-    lists = [read_items(beside[part], id_name) for part in ("items", "links") if part in beside]
     with monitor.task("Reading ratings"):
         ratings = gather(blocks, reading, scratch)
+    lists = [read_items(beside[p], ratings.item_column) for p in ("items", "links") if p in beside]
     items = catalogue_items(ratings.counts, lists)
     notes = [f"Read {ratings.columns}."]
     notes += skip_notes(ratings.skipped)
@@ -58,11 +57,7 @@ def assemble(
         "items": items,
     }
     with monitor.task("Reading tags"):
-        tags = [read_tags(beside["tags"], items[ITEM], True)] if "tags" in beside else []
-        if "genome" in beside and movielens_ids:
-            tags.append(read_genome(beside, items[ITEM]))
-        elif "genome" in beside:
-            notes.append("Left out the Tag Genome, as these are not MovieLens's ids.")
+        tags = _tags(beside, items[ITEM], movielens_ids, notes)
     if any(map(len, tags)):
         tables["tags"] = strongest([part.lazy() for part in tags])
     facts = {
@@ -74,6 +69,27 @@ def assemble(
         "timed": TIME in ratings.rows.collect_schema(),
     }
     return DataSet(tables, facts, notes)
+
+
+def _tags(
+    beside: Bundle, ids: pl.Series, movielens_ids: bool, notes: list[str]
+) -> list[pl.DataFrame]:
+    """The tags and the genome that lie beside the ratings. What is left out is noted."""
+    found = []
+    if "tags" in beside:
+        try:
+            found.append(read_tags(beside["tags"], ids, movielens_fits=True))
+        except MlrecError as error:
+            if movielens_ids:
+                raise
+            notes.append(f"Left out the tags. {error}")  # Anyone's tags.csv may be anything.
+    if "genome" in beside and movielens_ids:
+        found.append(read_genome(beside, ids))
+    elif "genome" in beside:
+        notes.append("Left out the Tag Genome, as these are not MovieLens's ids.")
+    if dumps := [beside[part].name for part in IMDB_PARTS if part in beside]:
+        notes.append(f"Left out {', '.join(dumps)}. Import IMDb's files next.")
+    return found
 
 
 def _check_listed(ratings: Ratings, listed: pl.DataFrame, name: str) -> list[str]:

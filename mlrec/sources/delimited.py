@@ -6,6 +6,7 @@ type and knows the line of each row. Both give the same cells.
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
@@ -115,10 +116,7 @@ class Dialect:
     ) -> pl.DataFrame | None:
         """The cells if each line is one row of the right width, with no space before a quote."""
         separator, quoted = self.separator, self.quoted and b'"' in block
-        spaced = (quoted or separator == " ") and b" " in block
-        if spaced and (
-            block.startswith(b" ") or b"\n " in block or f"{separator} ".encode() in block
-        ):
+        if b" " in block and _padded(block, separator.encode(), quoted):
             return None
         schema = {name: types.get(name, pl.String()) for name in columns}
         gaps = []
@@ -143,6 +141,14 @@ class Dialect:
         if any(cells[gap].count() for gap in gaps):
             return None
         return None if quoted and cells.height != block.count(b"\n") else cells.drop(gaps)
+
+
+def _padded(block: bytes, separator: bytes, quoted: bool) -> bool:
+    """Whether a cell starts with spaces that Polars would misread."""
+    if separator == b" ":
+        return block.startswith(b" ") or b"\n " in block or b"  " in block
+    before_quote = rb'(?m)(?:^|%s) +"' % re.escape(separator)
+    return quoted and b' "' in block and re.search(before_quote, block) is not None
 
 
 def frame_of(rows: Sequence[Row], columns: Sequence[str], name: str) -> pl.DataFrame:

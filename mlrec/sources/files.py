@@ -163,13 +163,14 @@ class _Inflating(io.RawIOBase):
 
 def _spooled(stream: IO[bytes], name: str) -> Source:
     """A pipe can be read only once, so it is copied to a file that vanishes with the process."""
-    copy = tempfile.SpooledTemporaryFile(64 * limits.MIB)  # noqa: SIM115
+    copy = tempfile.TemporaryFile()  # noqa: SIM115
     shutil.copyfileobj(stream, copy)
+    copy.flush()
 
-    @contextmanager
-    def rewound() -> Iterator[IO[bytes]]:
-        copy.seek(0)
-        yield copy
+    def rewound() -> IO[bytes]:
+        reader = open(copy.fileno(), "rb", closefd=False)  # noqa: SIM115
+        reader.seek(0)
+        return reader
 
     return Source(name, copy.tell(), rewound)
 

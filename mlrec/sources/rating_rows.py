@@ -55,7 +55,8 @@ class Ratings:
     counts: pl.DataFrame  # item_id, count
     users: int
     seen: Scale  # the lowest and highest rating
-    columns: str
+    item_column: str
+    columns: str  # which was which, in words
     skipped: dict[str, int]  # by reason
 
 
@@ -89,7 +90,8 @@ def gather(blocks: Iterable[Table], reading: Reading, scratch: Path) -> Ratings:
         engine="streaming",
     )
     seen = Scale(*ends.row(0))
-    return Ratings(ratings, counts, users.item(), seen, parser.describe(table), parser.skipped)
+    column, described = parser.roles[ITEM], parser.describe(table)
+    return Ratings(ratings, counts, users.item(), seen, column, described, parser.skipped)
 
 
 class _Parser:

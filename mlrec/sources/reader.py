@@ -25,7 +25,7 @@ from mlrec.sources.delimited import (
     frame_of,
     text_blocks,
 )
-from mlrec.sources.files import Origin, Source, decode
+from mlrec.sources.files import ZIP, Origin, Source, decode
 from mlrec.sources.table import LINE, Table, key, names_of, numbered, tidy, with_lines
 
 SEPARATORS = ("::", "\t", ";", ",", "|", " ")  # of two that fit equally well, the first wins
@@ -93,9 +93,9 @@ def _only_table(archive: Source, members: dict[str, Source]) -> Source:
     tables = [m for name, m in members.items() if not re.search("(?i)readme|licen[cs]e", name)]
     if len(tables) != 1:
         raise MlrecError(f"{archive.name} holds {len(tables)} files. Unpack it, and name one.")
-    if tables[0].members() is not None and tables[0].name.lower().endswith(".zip"):
-        raise MlrecError(f"{archive.name} holds another zip. Unpack it first.")
-    return tables[0] if tables[0].members() is None else Source.of(tables[0].read(), tables[0].name)
+    if tables[0].start().startswith(ZIP):
+        raise MlrecError(f"{archive.name} holds a spreadsheet or another zip. Unpack it first.")
+    return tables[0]
 
 
 def _parquet(source: Source) -> Iterator[Table]:

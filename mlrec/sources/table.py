@@ -130,7 +130,7 @@ class Table:
     def years(self, column: str) -> pl.Series:
         """Years as Int32, null where blank. `2012.0` is 2012."""
         values = self.numbers(column)
-        wrong = (values != values.floor()) | ~values.is_between(0, 9999)
+        wrong = (values != values.floor()) | ~values.is_between(-9999, 9999)
         self.refuse(wrong, column, "is not a year. Correct it, or leave it blank.")
         return values.cast(pl.Int32)
 

@@ -52,6 +52,16 @@ def test_the_catalogue_holds_rated_and_listed_items(mlrec):
     assert pipeline.ratings().collect()["item_id"].to_list() == ["8", "8", "10"]
 
 
+def test_a_folder_of_books(mlrec, folder_of):
+    files = {
+        "ratings.csv": "user,isbn,rating\n1,07X,4\n",
+        "books.csv": "book_id,isbn,title,original_publication_year\n1,07X,Old Song,-720.0\n",
+        "tags.csv": "tag_id,tag_name\n1,old\n",
+    }
+    assert "Left out the tags" in mlrec("import", folder_of("books", files)).stderr
+    assert Pipeline("data").catalogue().items.row(0)[:3] == ("07X", "Old Song", -720)
+
+
 def test_a_list_of_other_items_is_refused(mlrec):
     Path("items.csv").write_text("id,title\n7,Tides\n")
     result = mlrec("import", "-", "--items", "items.csv", stdin="1,007,4\n", status=1)
@@ -105,3 +115,14 @@ def test_real_data(real_data, path, name, rows, scale, movielens):
     assert pipeline.import_data(real_data / path)["ratings"][0] == rows
     found = pipeline.catalogue()
     assert (found.name, found.scale, found.movielens_ids) == (name, Scale(*scale), movielens)
+
+
+def test_the_walk_through_books_in_the_docs(mlrec):
+    page = (Path(__file__).parents[2] / "docs/data.md").read_text(encoding="utf-8")
+    ratings, books, commands, notes = page.split("through books")[1].split("```\n")[1:8:2]
+    Path("ratings.csv").write_text(ratings)
+    Path("books.csv").write_text(books)
+    calls = commands.replace("\\\n", "").splitlines()
+    imported, listed = (mlrec(*call.split()[1:]) for call in calls)
+    assert imported.stderr == notes
+    assert set(listed.table["title"]) == {"Pride and Prejudice", "Jane Eyre"}

@@ -39,6 +39,19 @@ def test_a_user_from_parquet_is_the_one_from_csv(mlrec, user):
     assert pl.read_parquet("data/ratings.parquet").rows() == [(1, "a", 4)]
 
 
+def test_parquet_of_any_types(mlrec):
+    rows = {
+        "user": pl.Series([2**64 - 1], dtype=pl.UInt64),
+        "item": pl.Series(["a"], dtype=pl.Categorical),
+        "rating": pl.Series(["4.1"]).cast(pl.Decimal(2, 1)),
+        "time": pl.Series([60_000]).cast(pl.Datetime("ms", "Asia/Tokyo")),
+        "more": [{"nested": [1]}],
+    }
+    pl.DataFrame(rows).write_parquet("r.parquet")
+    mlrec("import", "r.parquet")
+    assert pl.read_parquet("data/ratings.parquet").rows() == [(str(2**64 - 1), "a", 4.1, 60)]
+
+
 def test_a_late_half_star_is_read(imported):
     rows = imported(HEADER + "".join(f"1,{n},4\n" for n in range(200)) + "2,1,3.5\n").rows
     assert (len(rows), rows[-1]) == (201, (2, 1, 3.5))

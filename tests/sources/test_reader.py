@@ -103,6 +103,13 @@ def test_every_form_gives_the_same_rows(form):
     assert list(zip(*columns, strict=True)) == EXPECTED
 
 
+@pytest.mark.parametrize("form", ["clean", "gzip", "zstd", "zip", "parquet", "xlsx"])
+def test_stdin_can_hold_any_form(form, monkeypatch):
+    content = FORMS[form].encode() if form == "clean" else FORMS[form]
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert read_table("-", LAYOUT).numbers("rating").to_list() == [4.5, 3]
+
+
 @pytest.mark.parametrize("title", ["Оно", "Black★Rock", "Associates™", "ō", "[red]", "<b>"])
 def test_utf8_is_never_taken_for_another_encoding(title):
     assert read(f"title,rating\n{title},4\n").text("title").to_list() == [title]
