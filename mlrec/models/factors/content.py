@@ -10,6 +10,8 @@ MOST_GENRES = 64
 ERAS = 12
 MOST_TAGS = 1_500
 THEMES = 48
+WEIGHT = 0.75  # an item counts in `extrapolate` as its ratings to this power
+RIDGE = 10
 
 
 def describe(catalogue: Catalogue) -> list[Array]:
@@ -40,9 +42,8 @@ def _eras(catalogue: Catalogue) -> Array:
     if not known.any():
         return np.zeros((len(years), 0))
     knots = np.unique(np.quantile(years[known], np.linspace(0, 1, ERAS) ** 1.5))
-    return np.stack([np.interp(years, knots, peak) for peak in np.eye(len(knots))], 1).clip(
-        0, out=np.zeros((len(years), len(knots))), where=known[:, None]
-    )
+    blends = np.column_stack([np.interp(years, knots, peak) for peak in np.eye(len(knots))])
+    return np.where(known[:, None], blends, 0)
 
 
 def _themes(catalogue: Catalogue) -> Array:
@@ -64,20 +65,15 @@ def _themes(catalogue: Catalogue) -> Array:
     return themes
 
 
-def extrapolate(content: Array, rated: Array, values: Array, counts: Array) -> Array:
-    """Values for every item: those of the `rated`, and a ridge regression on content for the rest.
+def extrapolate(content: Array, vectors: Array, counts: Array, unrated: Array) -> Array:
+    """Vectors for the content of `unrated` items, by ridge regression on the rated ones.
 
     The sampler's own regression will not do for an item with no raters, since it leaves to the
     raters whatever they explain better.
     """
     weight = counts**WEIGHT / np.mean(counts**WEIGHT)
-    content = content - np.average(content[rated], axis=0, weights=weight)
-    mean = np.average(values, axis=0, weights=weight)
-    weighted = content[rated].T * weight
-    gram = weighted @ content[rated] + RIDGE * np.eye(content.shape[1])
-    every: Array = mean + content @ np.linalg.solve(gram, weighted @ (values - mean))
-    every[rated] = values
-    return every
-
-
-WEIGHT, RIDGE = 0.75, 10
+    usual, mean = (np.average(each, axis=0, weights=weight) for each in (content, vectors))
+    content = content - usual
+    weighted = content.T * weight
+    gram = weighted @ content + RIDGE * np.eye(content.shape[1])
+    return np.asarray(mean + (unrated - usual) @ np.linalg.solve(gram, weighted @ (vectors - mean)))

@@ -11,10 +11,10 @@ import numpy as np
 
 from mlrec.ratings import Array
 
-MINUTE, HOUR, DAY = 60, 3_600, 86_400
-TICK_BITS = (
-    36  # a spell's key is its owner, then its tick: room for 1,000 years either side of 1970
-)
+DAY = 86_400
+FARTHEST = 1 << 33  # seconds from 1970 that are told apart: 272 years
+TICK_BITS = 36  # a spell's key is its owner, followed by so many bits of tick
+FORGOTTEN = 12  # memories after which a correlation counts as none
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,16 @@ class Drift:
     name: str
     tick: int  # seconds
     memory: float  # ticks over which the correlation falls to 1 / e
-    guess: float  # the level's standard deviation before any is drawn, as a share of the ratings'
+    guess: float  # the level's standard deviation, before any is drawn
 
     def keys(self, owners: Array, times: Array) -> Array:
-        half = 1 << (TICK_BITS - 1)
-        ticks = np.clip(times // self.tick, -half // 2, half // 2) + half
-        return (owners.astype(np.int64) << TICK_BITS) + ticks
+        ticks = (times.clip(-FARTHEST, FARTHEST) + FARTHEST) // self.tick
+        return np.asarray((owners.astype(np.int64) << TICK_BITS) + ticks)
 
     def kept(self, gaps: Array) -> Array:
         """The correlation of spells whose keys are `gaps` apart: none between two owners."""
-        return np.exp(-np.minimum(gaps / self.memory, 30)) * (gaps < 30 * self.memory)
+        memories = gaps / self.memory
+        return np.asarray(np.exp(-np.minimum(memories, FORGOTTEN)) * (memories < FORGOTTEN))
 
     def spells(self, owners: Array, times: Array) -> tuple[Array, Array, Array]:
         """The spells' keys, their correlations with the one before, and each rating's spell.
@@ -39,26 +39,33 @@ class Drift:
         The ratings must be sorted by owner, then time.
         """
         keys = self.keys(owners, times)
-        opens = np.diff(keys, prepend=-1) > 0
-        keys = keys[opens]
-        kept = self.kept(np.diff(keys, prepend=-(1 << TICK_BITS)))
-        return keys, kept, np.cumsum(opens, dtype=np.uint32) - np.uint32(1)
+        gaps = np.diff(keys, prepend=-1 << TICK_BITS)
+        opens = np.flatnonzero(gaps)
+        return keys[opens], self.kept(gaps[opens]), np.cumsum(gaps > 0, dtype=np.uint32) - 1
 
-    def level(self, keys: Array, levels: Array, owners: Array, times: Array) -> Array:
-        """The expected level at any time, given the `levels` of the spells on either side."""
-        wanted = self.keys(owners, times)
-        keys = np.concatenate([[-(1 << 62)], keys, [1 << 62]])
-        levels = np.pad(levels, 1)
-        after = np.searchsorted(keys, wanted, side="right")
-        back, ahead = self.kept(wanted - keys[after - 1]), self.kept(keys[after] - wanted)
-        mixed = back * (1 - ahead**2) * levels[after - 1] + ahead * (1 - back**2) * levels[after]
-        return np.asarray(mixed / (1 - (back * ahead) ** 2))
+
+class Track:
+    """The levels of one drift's spells, whose keys are in rising order."""
+
+    def __init__(self, drift: Drift, keys: Array, levels: Array) -> None:
+        self.drift = drift
+        self.keys = np.concatenate([[-1 << 62], keys, [1 << 62]])
+        self.levels = np.pad(levels, 1)
+
+    def at(self, owners: Array, times: Array) -> tuple[Array, Array]:
+        """The expected level at any time, and the share of its variance that nearby spells fix."""
+        wanted, kept = self.drift.keys(owners, times), self.drift.kept
+        after = np.searchsorted(self.keys, wanted, side="right")
+        back, ahead = kept(wanted - self.keys[after - 1]), kept(self.keys[after] - wanted)
+        from_back = back * (1 - ahead**2) / (1 - (back * ahead) ** 2)
+        from_ahead = ahead * (1 - back**2) / (1 - (back * ahead) ** 2)
+        level = from_back * self.levels[after - 1] + from_ahead * self.levels[after]
+        return level, from_back * back + from_ahead * ahead
 
 
 USER_DRIFTS = (
-    Drift("second", 1, 0.01, 0.1),
-    Drift("minute", 20, 4, 0.1),
-    Drift("hour", 10 * MINUTE, 6, 0.1),
-    Drift("season", DAY, 200, 0.12),
+    Drift("moment", 1, 30, 0.11),
+    Drift("sitting", 300, 6, 0.18),
+    Drift("season", DAY, 100, 0.2),
 )
-ITEM_DRIFTS = (Drift("standing", 60 * DAY, 12, 0.07),)
+STANDING = Drift("standing", 20 * DAY, 20, 0.08)  # the items' one drift

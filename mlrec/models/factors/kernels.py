@@ -1,9 +1,11 @@
-# mypy: disable-error-code="untyped-decorator"
 """The inner loops of the sampler. Each is handed its random numbers, and releases the GIL.
 
 An owner is a user or an item. Owner `o` has ratings `starts[o]:starts[o + 1]`, and `others` names
 the item or user at the other end of each. `residual` is what the current draw leaves unexplained,
 and `weight` is each rating's noise precision. Matrices are cut into (blocks, rows, LANES).
+
+Normal draws are over-relaxed (Adler 1981): they land on the far side of the conditional mean, which
+keeps the same distribution and explores it several times as fast.
 """
 
 import numpy as np
@@ -13,8 +15,10 @@ from mlrec.models.factors.lanes import LANES, load, splat, store, total, transpo
 from mlrec.ratings import Array
 
 kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-TILE = LANES * LANES
 ONE = np.float32(1)
+OVERSHOOT = 0.75  # 0 is plain Gibbs sampling
+STRIDE = np.float32(1 + OVERSHOOT)  # times the way to the conditional mean
+JITTER = np.float32((1 - OVERSHOOT**2) ** 0.5)  # times the conditional standard deviation
 
 
 @kernel
@@ -53,7 +57,7 @@ def draw_vectors(
     """Draw the vectors of owners `first` onwards, a coordinate at a time. Column 0 is the bias.
 
     own, prior: (blocks, owners, LANES); other: (blocks, others, LANES); precision: (columns,);
-    normals: (owners, columns); scratch: (LANES + 2, most ratings rounded up to LANES).
+    normals: (owners drawn, columns); scratch: (LANES + 2, most ratings rounded up to LANES).
     Leaves each owner's weighted sum of squared residuals in `misfit`.
     """
     errors, weights = scratch[LANES], scratch[LANES + 1]
@@ -85,8 +89,8 @@ def draw_vectors(
                 firmness = firmness + weighted * factor
             variance = ONE / (total(firmness) + precision[column])
             gap = prior[block, owner, lane] - own[block, owner, lane]
-            step = (total(pull) + precision[column] * gap) * variance
-            step += normals[owner, column] * np.sqrt(variance)
+            step = (total(pull) + precision[column] * gap) * variance * STRIDE
+            step += normals[owner - first, column] * np.sqrt(variance) * JITTER
             own[block, owner, lane] += step
             for j in range(0, padded, LANES):
                 moved = splat(step) * load(scratch, (j + lane) * LANES)
@@ -161,14 +165,16 @@ def draw_levels(
     for s in range(count):
         carried = pull[s] + link[s] * inverse * carried
         inverse = ONE / (firmness[s] - link[s] * link[s] * inverse)
-        firmness[s], pull[s] = inverse, carried * inverse + normals[s] * np.sqrt(inverse)
-    later, later_kept, squares = np.float32(0), np.float32(0), 0.0
+        firmness[s], pull[s] = inverse, carried
+    target = np.float32(0)
     for s in range(count - 1, -1, -1):
-        level = pull[s] + link[s + 1] * firmness[s] * later
-        innovation = later - later_kept * level
-        squares += innovation * innovation / (ONE - later_kept * later_kept)
-        pull[s] = level - levels[s]
-        levels[s], later, later_kept = level, level, kept[s]
+        shock = normals[s] * np.sqrt(firmness[s]) * (JITTER / STRIDE)
+        target = pull[s] * firmness[s] + shock + link[s + 1] * firmness[s] * target
+        pull[s] = STRIDE * (target - levels[s])
+        levels[s] += pull[s]
     for j in range(len(spells)):
         residual[j] -= pull[spells[j]]
-    return float(squares + later * later)
+    squares = np.float64(levels[0]) ** 2
+    for s in range(1, count):
+        squares += (levels[s] - kept[s] * levels[s - 1]) ** 2 / (ONE - kept[s] * kept[s])
+    return float(squares)

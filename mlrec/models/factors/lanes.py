@@ -1,4 +1,3 @@
-# mypy: disable-error-code="untyped-decorator"
 """Sixteen floats as one numba value, which LLVM maps onto whatever vector unit the CPU has.
 
 The kernels' inner loops are too short for the compiler to vectorise well by itself. Offsets count
@@ -6,10 +5,11 @@ floats from the start of a contiguous float32 array, and are not checked.
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -39,6 +39,11 @@ def joined(cut: Array, columns: int) -> Array:
     return np.concatenate(list(cut), axis=1)[:, :columns]
 
 
+def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels to call, without its first argument. `define` says what it emits."""
+    return intrinsic(define)
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
@@ -49,7 +54,7 @@ def _shuffle(builder: Any, left: Any, right: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(left, right, mask)
 
 
-@intrinsic
+@_instruction
 def load(typing: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=4)
@@ -57,7 +62,7 @@ def load(typing: Any, array: Any, offset: Any) -> Any:
     return _lanes(array, types.intp), emit
 
 
-@intrinsic
+@_instruction
 def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
@@ -65,7 +70,7 @@ def store(typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, _lanes), emit
 
 
-@intrinsic
+@_instruction
 def splat(typing: Any, number: Any) -> Any:
     """The same number in every lane."""
 
@@ -76,7 +81,7 @@ def splat(typing: Any, number: Any) -> Any:
     return _lanes(types.float32), emit
 
 
-@intrinsic
+@_instruction
 def total(typing: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 
@@ -90,7 +95,7 @@ def total(typing: Any, lanes: Any) -> Any:
     return types.float32(_lanes), emit
 
 
-@intrinsic
+@_instruction
 def transpose(typing: Any, tile: Any, offset: Any) -> Any:
     """Transpose a LANES by LANES tile in place, by four perfect shuffles."""
 

@@ -1,129 +1,138 @@
 """The Gibbs sampler: each sweep draws every unknown in turn, given all the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from numba import config
+from threadpoolctl import threadpool_limits
 
-from mlrec.models.factors.drift import ITEM_DRIFTS, USER_DRIFTS, Drift
+from mlrec.models.factors.chance import Chance
+from mlrec.models.factors.drift import STANDING, USER_DRIFTS, Drift
 from mlrec.models.factors.lanes import LANES, joined
-from mlrec.models.factors.side import Chance, Features, Layout, Side
+from mlrec.models.factors.layout import Layout
+from mlrec.models.factors.ordinal import MOST_GRADES, Grading
+from mlrec.models.factors.prior import Prior
+from mlrec.models.factors.side import BATCH, Side
 from mlrec.ratings import Array
 
-WINDOWS = 12  # factors rotate as a chain runs, so only draws that are close together are averaged
-BURN = 0.1
-USER_EVEN, ITEM_EVEN = 8, 32
-IMPLIED = 0.1
+USER_EVENNESS, ITEM_EVENNESS = 16, 48
+FIRST_NOISE = 0.45
+SETTLING = 10  # sweeps before priors are learned: draws that start at zero are too small till then
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What a chain needs. Items are the rated ones only, and stars are standardised."""
+    """What a chain needs. Its items are the rated ones only."""
 
     users: Layout
     items: Layout
-    stars: Array  # in the users' order
+    grades: Array  # (ratings,) in the users' order
     content: list[Array]  # families of features, each (items, features)
     rank: int
-    sweeps: int
+    windows: list[int]  # sweeps to discard, then sweeps in each run of draws that is averaged
     seed: int
 
 
 @dataclass
 class Averages:
-    """One side's posterior means. Those with a first axis of windows differ by a rotation."""
+    """One side's posterior means. Factors rotate as a chain runs, so each window is kept apart."""
 
-    vectors: Array  # (windows, owners, columns)
-    implied: Array  # (windows, others, columns): the effect of having rated, or been rated by
-    centre: Array  # (windows, columns): the prior mean before any feature
-    spread: Array  # (windows, columns): the prior variance
-    noise: Array  # (owners,) each one's factor on the noise variance
+    windows: list[dict[str, Array]]  # as `Chain.draws` names them
     levels: dict[Drift, tuple[Array, Array, float]]  # keys, levels and variance
+
+    def each(self, name: str) -> list[Array]:
+        return [window[name] for window in self.windows]
+
+    def mean(self, name: str) -> Array:
+        return np.asarray(np.mean(self.each(name), axis=0, dtype=np.float64))
 
 
 class Chain:
     def __init__(self, problem: Problem, number: int) -> None:
-        columns = problem.rank + 1
-        widest = max(len(problem.users.starts), len(problem.items.starts))
-        most = max(widest * (columns + LANES), 1 << 20)
-        self.chance = Chance((problem.seed % (1 << 64), number), most)
+        users, items, columns = problem.users, problem.items, problem.rank + 1
+        owners = max(len(users.counts), len(items.counts))
+        rows = min(len(problem.grades), BATCH + max(users.counts.max(), items.counts.max()))
+        most = max(rows, owners * LANES, min(owners, BATCH + 1) * max(columns, MOST_GRADES))
+        self.chance = chance = Chance((problem.seed % (1 << 64), number), most)
+        self.grading = grading = Grading(problem.grades, len(users.counts))
+        prior = Prior(users, items, [], columns, chance)
+        self.users = Side(users, prior, columns, USER_DRIFTS, USER_EVENNESS, chance, grading)
+        prior = Prior(items, users, problem.content, columns, chance)
+        self.items = Side(items, prior, columns, (STANDING,), ITEM_EVENNESS, chance)
+        self.items.residual[:] = grading.first_scores[problem.grades[items.places]]
+        self.noise, self.sweeps = FIRST_NOISE, 0
 
-        def side(own: Layout, other: Layout, content: list[Array]) -> list[Features]:
-            share = (own.counts**-0.5).astype(np.float32)[other.others]
-            families = [Features(other.starts, other.others, share, columns, IMPLIED)]
-            for dense in (np.ones((len(own.counts), 1)), *content):
-                features, owners = np.nonzero(dense.T)
-                starts = np.searchsorted(features, np.arange(dense.shape[1] + 1))
-                values = dense[owners, features]
-                families.append(Features(starts, owners.astype(np.uint32), values, columns, 0.05))
-            return families
+    def sweep(self, pool: Executor) -> None:
+        self.sweeps += 1
+        settled = self.sweeps > SETTLING
+        self.users.draw(self.items, self.noise, pool, settled)
+        self.items.draw(self.users, self.noise, pool, settled)
+        tasks = [
+            pool.submit(side.prior.draw, side.vectors, block, settled)
+            for side in (self.users, self.items)
+            for block in range(len(side.vectors))
+        ]
+        if settled:
+            self.grading.learn_prior()
+        squares = self.items.misfit.sum(dtype=np.float64)
+        ratings = len(self.items.residual)
+        self.noise = 1 / float(self.chance.precision(squares, ratings, FIRST_NOISE**0.5))
+        for task in tasks:
+            task.result()
 
-        users, items = problem.users, problem.items
-        self.users = Side(
-            users, columns, side(users, items, []), USER_DRIFTS, USER_EVEN, self.chance
-        )
-        self.items = Side(
-            items, columns, side(items, users, problem.content), ITEM_DRIFTS, ITEM_EVEN, self.chance
-        )
-        self.items.residual[:] = problem.stars[items.places]
-        self.noise = 1.5
-
-    def sweep(self, pool: Executor, keep: bool) -> None:
-        self.users.draw(self.items, self.noise, pool, keep)
-        self.items.draw(self.users, self.noise, pool, keep)
-        squares = self.items.misfit.sum(dtype=np.float64) / self.noise
-        self.noise = float(self.chance.precision(squares, len(self.items.residual), 0.8))
-        sides = self.users, self.items
-        running = [[pool.submit(task) for task in side.prior_tasks()] for side in sides]
-        for side, tasks in zip(sides, running, strict=True):
-            side.draw_precisions(np.array([task.result() for task in tasks]))
+    def draws(self) -> Iterator[tuple[Side, str, Array]]:
+        """What is averaged, apart from the drifts. An array with three axes is in blocks."""
+        for side in (self.users, self.items):
+            yield side, "vectors", side.vectors
+            yield side, "spread", side.prior.spread[:, None]
+        yield self.users, "implied", self.users.prior.implicit.effects
+        yield self.users, "centre", self.users.prior.centre.effects
+        yield self.users, "edges", self.grading.cuts
+        yield self.users, "noise", self.noise / self.users.weight
+        yield self.items, "noise", 1 / self.items.weight
 
 
 def run_chain(
     problem: Problem, number: int, advance: Callable[[float], None] = lambda amount: None
-) -> tuple[Averages, Averages, float]:
-    """The users' averages, the items', and the noise variance."""
+) -> list[Averages]:
+    """The users' averages, and the items'."""
     chain = Chain(problem, number)
-    sides, columns = (chain.users, chain.items), problem.rank + 1
-    burn = int(problem.sweeps * BURN)
-    kept = problem.sweeps - burn
-    windows = np.array_split(np.arange(kept), min(WINDOWS, -(-kept // 8)))
-    means: list[list[list[Array]]] = [[], []]
-    noises = [np.zeros(side.size) for side in sides]
-    noise = 0.0
-    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:
+    found = {side: Averages([], {}) for side in (chain.users, chain.items)}
+    every_level = [levels for side in found for batch in side.batches for levels in batch.levels]
+    burn, *windows = problem.windows
+    threads = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    with ThreadPoolExecutor(threads) as pool, threadpool_limits(1, "blas"):
         for _ in range(burn):
-            chain.sweep(pool, keep=False)
+            chain.sweep(pool)
             advance(1)
-        for window in windows:
-            sums = [[np.zeros_like(part) for part in _parts(side)] for side in sides]
-            for _ in window:
-                chain.sweep(pool, keep=True)
-                noise += 1 / chain.noise / kept
-                for side, totals, own in zip(sides, sums, noises, strict=True):
-                    own += 1 / side.weight / kept
-                    for total, part in zip(totals, _parts(side), strict=True):
-                        total += part
+        for length in windows:
+            sums = {(side, name): np.zeros_like(draw) for side, name, draw in chain.draws()}
+            for _ in range(length):
+                chain.sweep(pool)
+                for side, name, draw in chain.draws():
+                    sums[side, name] += draw
+                for levels in every_level:
+                    levels.sum += levels.now
                 advance(1)
-            for totals, mean in zip(sums, means, strict=True):
-                mean.append([joined(total / len(window), columns) for total in totals])
-    averages = []
-    for side, mean, own in zip(sides, means, noises, strict=True):
-        vectors, implied, centre, spread = (np.stack(part) for part in zip(*mean, strict=True))
-        levels = {
-            drift: (
-                np.concatenate([batch.levels[d].keys for batch in side.batches]),
-                np.concatenate([batch.levels[d].sum for batch in side.batches]) / kept,
-                float(side.variances[d]),
-            )
-            for d, drift in enumerate(side.drifts)
-        }
-        averages.append(Averages(vectors, implied, centre[:, 0], spread[:, 0], own, levels))
-    return averages[0], averages[1], noise
+            for averages in found.values():
+                averages.windows.append({})
+            for (side, name), total in sums.items():
+                whole = joined(total, problem.rank + 1) if total.ndim == 3 else total
+                found[side].windows[-1][name] = whole / length
+    for side, averages in found.items():
+        for d, drift in enumerate(side.drifts):
+            keys = np.concatenate([batch.levels[d].keys for batch in side.batches])
+            total = np.concatenate([batch.levels[d].sum for batch in side.batches])
+            averages.levels[drift] = keys, total / sum(windows), side.variances[d]
+    return list(found.values())
 
 
-def _parts(side: Side) -> list[Array]:
-    implied, centre = side.features[:2]
-    return [side.vectors, implied.effects, centre.effects, 1 / side.precision[:, None]]
+def pooled(chains: tuple[Averages, ...]) -> Averages:
+    """Several chains' averages of one side, as if from one chain."""
+    levels = {}
+    for drift, (keys, _, _) in chains[0].levels.items():
+        _, means, variances = zip(*(chain.levels[drift] for chain in chains), strict=True)
+        levels[drift] = keys, np.mean(means, axis=0), float(np.mean(variances))
+    return Averages([window for chain in chains for window in chain.windows], levels)

@@ -1,0 +1,116 @@
+"""What is kept of the sampler's averages: the tables that are the saved model."""
+
+import numpy as np
+import polars as pl
+
+from mlrec.models.factors import condense, link
+from mlrec.models.factors.content import extrapolate
+from mlrec.models.factors.drift import STANDING, TICK_BITS
+from mlrec.models.factors.sampler import Averages, Problem
+from mlrec.ratings import Array
+from mlrec.schema import USER
+
+LENGTH = 2  # of the saved vectors, in ranks
+GRAIN = 1 / 128  # levels are rounded to this, and those that round to nothing are dropped
+PROBES = 20_000  # training rows on which the interval's reach is worked out
+
+
+class Summary:
+    """One side's short vectors, noise and doubt, each with a last row for an unknown owner."""
+
+    def __init__(self, averages: Averages, counts: Array, mapping: Array) -> None:
+        self.averages, self.counts = averages, counts
+        self.vectors = self.with_typical(condense.shorten(averages.each("vectors"), mapping))
+        self.noise = self.with_typical(averages.mean("noise"))
+
+    def with_typical(self, values: Array) -> Array:
+        typical = np.average(values, axis=0, weights=self.counts**0.5, keepdims=True)
+        return np.concatenate([values, typical.astype(values.dtype)])
+
+    def doubt(self, other: "Summary") -> Array:
+        """The variance that not knowing each owner's vector adds to a typical score."""
+        own, others = self.averages.windows[-1], other.averages.windows[-1]
+        leverage = np.average(others["vectors"] ** 2, axis=0, weights=other.counts)
+        leverage[0] = 1
+        evidence = self.counts / (self.noise[:-1] * other.noise[-1])
+        known = sum(each / (1 + evidence * each) for each in leverage * own["spread"][0])
+        return np.append(known, leverage @ (own["vectors"].var(axis=0) + own["spread"][0] / 2))
+
+
+class Posterior:
+    def __init__(self, problem: Problem, users: Averages, items: Averages) -> None:
+        self.problem = problem
+        counts = problem.users.counts, problem.items.counts
+        self.user_map, item_map = condense.maps(users, items, *counts, LENGTH * problem.rank)
+        self.users = Summary(users, counts[0], self.user_map)
+        self.items = Summary(items, counts[1], item_map)
+        self.user_doubt, self.item_doubt = (
+            self.users.doubt(self.items),
+            self.items.doubt(self.users),
+        )
+        self.edges = self.users.with_typical(users.mean("edges").astype(np.float32))
+        self.levels = users.levels | items.levels
+
+    def user_table(self, ids: pl.Series) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                USER: pl.concat([ids, ids.clear(1)]),
+                "vector": self.users.vectors,
+                "noise": self.users.noise,
+                "doubt": self.user_doubt,
+                "edges": self.edges,
+            }
+        )
+
+    def item_table(self, rated: Array, content: Array) -> pl.DataFrame:
+        """A row for each row of `content`, which covers the catalogue, and one more."""
+        rows = np.full(len(content) + 1, -1)
+        rows[rated] = np.arange(len(rated))
+        vectors = self.items.vectors[rows]
+        unrated = np.flatnonzero(rows[:-1] < 0)
+        vectors[unrated] = extrapolate(
+            content[rated], vectors[rated], self.items.counts, content[unrated]
+        )
+        implied = condense.shorten(self.users.averages.each("implied"), self.user_map)
+        return pl.DataFrame(
+            {
+                "vector": vectors,
+                "implied": np.pad(implied, ((0, 1), (0, 0)))[rows],
+                "noise": self.items.noise[rows],
+                "doubt": self.item_doubt[rows],
+                "count": np.append(self.items.counts, 0)[rows],
+            }
+        )
+
+    def drift_tables(self, rated: Array) -> dict[str, pl.DataFrame]:
+        tables = {}
+        for drift, (keys, levels, _) in self.levels.items():
+            if drift == STANDING:  # The sampler numbers the rated items only.
+                keys = keys + ((rated - np.arange(len(rated)))[keys >> TICK_BITS] << TICK_BITS)
+            table = pl.DataFrame({"key": keys, "level": (levels / GRAIN).round() * GRAIN})
+            tables[drift.name] = table.filter(pl.col("level") != 0)
+        return tables
+
+    def overall(self, stars: Array) -> pl.DataFrame:
+        """One row: the grades, a new user's prior, the drifts' variances and the link to stars."""
+        layout, users, items = self.problem.users, self.users, self.items
+        rows = np.unique(np.linspace(0, len(layout.others) - 1, PROBES).astype(int))
+        user, item = np.searchsorted(layout.starts, rows, "right") - 1, layout.others[rows]
+        score = link.product(users.vectors[user], items.vectors[item])
+        variance = users.noise[user] * items.noise[item] + self.user_doubt[user]
+        chances = link.chances(score, variance + self.item_doubt[item], self.edges[user, 1:-1])
+        facts = {
+            "stars": stars.tolist(),
+            "cuts": self.edges[-1, 1:-1].tolist(),
+            "reach": link.reach(chances, stars),
+            "line": link.line(score, link.moments(chances, stars)[0]),
+            "noise": users.noise[-1],
+            "centre": condense.shorten(users.averages.each("centre"), self.user_map)[0].tolist(),
+            "bias_variance": users.averages.mean("spread")[0, 0],
+            "item_squares": np.average(items.vectors[:-1] ** 2, 0, items.counts).tolist(),
+            "stranger": users.vectors[-1].tolist(),
+            "stranger_doubt": self.user_doubt[-1],
+            "end": None if layout.times is None else int(layout.times.max()),
+        }
+        variances = {drift.name: variance for drift, (_, _, variance) in self.levels.items()}
+        return pl.DataFrame([facts | variances])
