@@ -15,7 +15,7 @@ from mlrec.sources.delimited import Types
 from mlrec.sources.reader import Layout
 from mlrec.sources.repeats import drop_repeats
 from mlrec.sources.shelf import Shelf
-from mlrec.sources.table import WHOLE, Table, whole
+from mlrec.sources.table import Table, whole
 from mlrec.sources.times import Clock
 
 NEEDED = (USER, ITEM, RATING)
@@ -76,9 +76,9 @@ def gather(blocks: Iterable[Table], reading: Reading, scratch: Path) -> Ratings:
         why = "".join(f" {note}" for note in skip_notes(parser.skipped))
         raise MlrecError(f"{table.name} has no ratings.{why}")
 
-    if any(parser.mismatched(schema) for schema in schemas):
+    if any(schema != parser.unify(schema.to_frame()).schema for schema in schemas):
         for place, rows in enumerate(shelf):
-            shelf.replace(place, rows.with_columns(parser.mismatched(rows.schema)))
+            shelf.replace(place, parser.unify(rows))
     parser.skipped["replaced by a later rating of a repeated pair"] = drop_repeats(shelf)
     ratings = shelf.lazy()
     counts, users, ends = pl.collect_all(
@@ -126,16 +126,19 @@ class _Parser:
             rows |= {TIME: times} if self.timed else {}
         return pl.DataFrame(rows)
 
-    def mismatched(self, schema: pl.Schema) -> list[pl.Expr]:
-        """Conversions for a block's ids that are not of the type that suits all blocks."""
-        return [
-            pl.col(role).str.extract(WHOLE).cast(pl.Int64) if integers else pl.col(role).cast(str)
+    def unify(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Give a block the id types that suit all blocks."""
+        return rows.with_columns(
+            whole(rows[role]) if integers else rows[role].cast(pl.String)
             for role, integers in self.integers.items()
-            if integers != (schema[role] == pl.Int64)
-        ]
+        )
 
     def describe(self, table: Table) -> str:
-        roles = ", ".join(f"{WORDS[r]} from {table.label(self.roles[r])}" for r in NEEDED)
+        text = {role: " (text)" for role, integers in self.integers.items() if not integers}
+        roles = ", ".join(
+            f"{WORDS[role]} from {table.label(self.roles[role])}{text.get(role, '')}"
+            for role in NEEDED
+        )
         if not self.timed:
             return f"{roles}; no times, so time terms are off"
         return f"{roles}, time from {table.label(self.roles[TIME])} ({self.clock.spelling})"

@@ -13,7 +13,8 @@ from mlrec.errors import MlrecError
 LINE = "#line"  # no column's key can be this
 MISSING = ["NA", "N/A", "n/a", "NULL", "null", "\\N"]  # how R and databases write a blank number
 PADDING = " \t\n\r\0\xa0\u2009\u200b\u202f\u3000\ufeff"
-WHOLE = r"^(0|-?[1-9][0-9]*)(?:\.0+)?$"
+# An integer as a spreadsheet may write it: 1300, 1300.0, 1,300 or 1 300. But 1.000 could be either.
+WHOLE = r"^(0|-?[1-9][0-9]*|[1-9][0-9]{0,2}(?:[,\s][0-9]{3})+)(?:\.00?|\.0{4,})?$"
 
 
 def key(name: str) -> str:
@@ -174,7 +175,7 @@ def _padded(numerals: pl.Series) -> bool:
 def whole(ids: pl.Series) -> pl.Series:
     """The integer that each id spells, as `12` or `12.0`; null for any other, such as `012`."""
     if ids.dtype == pl.String:
-        ids = ids.str.extract(WHOLE)
+        ids = ids.str.extract(WHOLE).str.replace_all(r"[,\s]", "")
     return ids.cast(pl.Int64, strict=False)
 
 

@@ -29,6 +29,7 @@ def imported(mlrec):
 def test_ids_stay_as_written(imported):
     assert imported(f"{HEADER}1,007,4\n1,7,3\n").rows == [(1, "007", 4), (1, "7", 3)]
     assert imported(f"{HEADER}1.0,1.1,4\n2.0,1.10,3\n").rows == [(1, "1.1", 4), (2, "1.10", 3)]
+    assert imported(f'{HEADER}1,1,4\n"1,300",1.000,3\n').rows == [(1, "1", 4), (1300, "1.000", 3)]
     assert imported(f"{HEADER}NA,+7,4\nnull,7,3\n").rows == [("NA", "+7", 4), ("null", "7", 3)]
 
 
