@@ -19,19 +19,19 @@ from mlrec.workspace import DATA, Artifact, Workspace, digest_of
 
 def import_data(
     workspace: Workspace,
-    source: str | Path,
+    source: str | Path | pl.DataFrame,
     *,
     monitor: Monitor,
     force: bool = False,
     columns: str | None = None,
-    items: str | Path | None = None,
+    items: str | Path | pl.DataFrame | None = None,
     scale: Scale | None = None,
     unrated: str | float | None = None,
     dates: str | None = None,
     query: str | None = None,
     movielens_ids: bool = False,
 ) -> pl.DataFrame:
-    """Import a file, a folder, a zip, a web address or a database, and return a summary."""
+    """Import a file, a folder, a zip, a frame, a web address or a database, and summarise it."""
     from mlrec.pipeline.arrival import Arrival
     from mlrec.sources.bundle import open_bundle
     from mlrec.sources.columns import Columns
@@ -39,15 +39,15 @@ def import_data(
     from mlrec.sources.rating_rows import Reading
     from mlrec.sources.releases import RELEASES
 
-    origin = str(source)
+    origin = _place(source)
     scheme = found[1].lower() if (found := ADDRESS.match(origin)) else None
     name = public(origin) if scheme else "stdin" if origin == "-" else Path(origin).resolve().name
-    if origin == items == "-":
+    if items is not None and origin == _place(items) == "-":
         raise UsageError("Only one of the ratings and --items can come from stdin.")
     mark = None if unrated is None else str(unrated)
     options = {
         "columns": columns,
-        "items": items and Path(items).name,
+        "items": None if items is None else Path(_place(items)).name,
         "scale": scale and f"{scale.low:g}..{scale.high:g}",
         "unrated": mark,
         "dates": dates,
@@ -59,6 +59,8 @@ def import_data(
     arrival = Arrival(workspace, monitor, force, call, reading)
     listed = {} if items is None else {"items": Source.of(items)}
 
+    if isinstance(source, pl.DataFrame):
+        return arrival.take(name, {"ratings": Source.of(source)} | listed)
     if scheme not in (None, "http", "https"):
         from mlrec.sources.database import query_blocks
 
@@ -152,3 +154,7 @@ def content_fingerprint(workspace: Workspace) -> str:
     sides = filter(None, map(workspace.manifest, SIDES))
     current = {"data": data.fingerprint if data else None}
     return digest_of([side.fingerprint for side in sides if side.sources == current])
+
+
+def _place(source: str | Path | pl.DataFrame) -> str:
+    return "table" if isinstance(source, pl.DataFrame) else str(source)

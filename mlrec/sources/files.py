@@ -16,6 +16,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import polars as pl
+
 from mlrec.errors import MlrecError
 from mlrec.sources import limits
 
@@ -48,9 +50,12 @@ class Source:
 
     @classmethod
     def of(cls, origin: "Origin", name: str | None = None) -> "Source":
-        """A path, `-` for stdin, or bytes."""
+        """A path, `-` for stdin, bytes, or a frame, which is then read as a Parquet file is."""
         if isinstance(origin, Source):
             return origin
+        if isinstance(origin, pl.DataFrame):
+            origin.write_parquet(stream := io.BytesIO(), compression="lz4")
+            return cls.of(stream.getvalue(), name or "the table")
         if isinstance(origin, bytes):
             return cls(name or "the input", len(origin), partial(io.BytesIO, origin))
         if origin == "-":
@@ -126,7 +131,7 @@ class Source:
             yield member
 
 
-Origin = Source | Path | str | bytes
+Origin = Source | Path | str | bytes | pl.DataFrame
 
 
 def decode(content: bytes, name: str) -> str:

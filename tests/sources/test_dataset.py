@@ -52,6 +52,15 @@ def test_the_catalogue_holds_rated_and_listed_items(mlrec):
     assert pipeline.ratings().collect()["item_id"].to_list() == ["8", "8", "10"]
 
 
+def test_frames_stand_in_for_files():
+    pipeline = Pipeline("data")
+    ratings = pl.DataFrame({"user": [1, 2], "item": ["a", "b"], "rating": [4, 2]})
+    pipeline.import_data(ratings, items=pl.DataFrame({"item": ["a"], "title": ["Tides"]}))
+    assert pipeline.ratings().collect().rows() == ratings.rows()
+    assert pipeline.catalogue().items["title"].to_list() == ["Tides", None]
+    assert pipeline.predict(ratings.reverse())["item_id"].to_list() == ["b", "a"]
+
+
 def test_a_folder_of_books(mlrec, folder_of):
     files = {
         "ratings.csv": "user,isbn,rating\n1,07X,4\n",

@@ -6,22 +6,21 @@ import polars as pl
 
 from mlrec.errors import MlrecError
 from mlrec.schema import ITEM, Catalogue, Scale
-from mlrec.sources.profiles.entries import Entries, Profile, read_entries
+from mlrec.sources.files import Origin
+from mlrec.sources.profiles.entries import Entries, read_entries
 from mlrec.sources.profiles.formats import HEADER_ADVICE, LETTERBOXD
 from mlrec.sources.profiles.outcome import Profiles
 from mlrec.sources.profiles.resolution import resolve
 
-__all__ = ["Profile", "Profiles", "match_profiles", "read_item_list", "read_profiles"]
+__all__ = ["Profiles", "match_profiles", "read_item_list", "read_profiles"]
 
 
-def match_profiles(
-    source: Profile, catalogue: Catalogue, *, scale: Scale | None = None
-) -> Profiles:
+def match_profiles(source: Origin, catalogue: Catalogue, *, scale: Scale | None = None) -> Profiles:
     """Match a file's rows, however few of them are known or rated."""
     return _matched(read_entries(source, catalogue, scale=scale), catalogue)
 
 
-def read_profiles(source: Profile, catalogue: Catalogue, *, scale: Scale | None = None) -> Profiles:
+def read_profiles(source: Origin, catalogue: Catalogue, *, scale: Scale | None = None) -> Profiles:
     """One person's history, or many people's, with at least one known item.
 
     `scale` is that of the file's ratings. The default is its site's, else the data set's.
@@ -37,7 +36,7 @@ def read_profiles(source: Profile, catalogue: Catalogue, *, scale: Scale | None 
     return _known(_matched(entries, catalogue))
 
 
-def read_item_list(source: Profile, catalogue: Catalogue, *, exclude: bool = False) -> pl.Series:
+def read_item_list(source: Origin, catalogue: Catalogue, *, exclude: bool = False) -> pl.Series:
     """The ids of the items that a file names, in order. It needs no ratings.
 
     A list to `exclude` takes in namesakes, and may name nothing known. Of a whole Letterboxd

@@ -21,12 +21,10 @@ from mlrec.sources.profiles.formats import (
     site_of,
 )
 from mlrec.sources.profiles.stars import read_ratings
-from mlrec.sources.reader import SEPARATORS, Layout, read_table, typed_blocks
+from mlrec.sources.reader import SEPARATORS, Layout, read_table
 from mlrec.sources.table import Table, conform, whole
 from mlrec.sources.times import Clock
 from mlrec.sources.titles import parse_titles
-
-Profile = Origin | pl.DataFrame
 
 # Titles have spaces in them, so a space separates only where nothing else can be meant.
 _LAYOUT = Layout(is_header, [mark for mark in SEPARATORS if mark != " "], ragged=True)
@@ -48,7 +46,7 @@ class Entries:
 
 
 def read_entries(
-    origin: Profile,
+    origin: Origin,
     catalogue: Catalogue,
     *,
     scale: Scale | None = None,
@@ -66,9 +64,7 @@ def read_entries(
     return replace(parts[0], name=name, rows=letterboxd.merged([part.rows for part in parts]))
 
 
-def _tables(origin: Profile, wanted: bool) -> tuple[str, list[Table]]:
-    if isinstance(origin, pl.DataFrame):
-        return "the profile", list(typed_blocks([origin], "the profile"))
+def _tables(origin: Origin, wanted: bool) -> tuple[str, list[Table]]:
     names = letterboxd.WANTED if wanted else letterboxd.WATCHED
     if isinstance(origin, str | Path) and origin != "-" and Path(origin).is_dir():
         return str(origin), [*map(_table, letterboxd.in_folder(Path(origin), names))]
