@@ -78,6 +78,6 @@ def examples(shared: tuple[Training, FactorsParams], number: int) -> list[pl.Dat
     for hidden, histories in (fold.asked, None), (fold.asked_of_new, profiles):
         for block in features.of(hidden.drop(RATING), histories):
             truth = hidden[block["row"]]
-            miss = in_stars(truth[RATING].to_numpy(), data) - block["factors"].clip(1, 5).to_numpy()
+            miss = in_stars(truth[RATING].to_numpy(), data) - block["factors"].to_numpy()
             blocks.append(block.drop("row").with_columns(truth[USER], miss=miss))
     return blocks

@@ -39,6 +39,7 @@ class BoostedParams(FactorsParams):
 class Boosted(Predictor[BoostedParams]):
     defaults = BoostedParams()
     reads_content = True
+    timed_settings = Factors.timed_settings
 
     @classmethod
     def learn(cls, data: Training, params: BoostedParams) -> dict[str, pl.DataFrame]:
@@ -63,7 +64,7 @@ class Boosted(Predictor[BoostedParams]):
     def predict(self, pairs: pl.DataFrame, histories: Histories | None = None) -> pl.DataFrame:
         plain = self._features.factors.predict(pairs, histories)
         columns = {column.name: column.to_numpy() for column in plain}
-        return pl.DataFrame(self._corrected(columns, self._shift(pairs, histories)))
+        return pl.DataFrame(_corrected(columns, self._shift(pairs, histories)))
 
     def score(self, histories: Histories) -> Scores:
         """Only the best unrated films by `factors` are corrected, since trees are slow."""
@@ -78,7 +79,7 @@ class Boosted(Predictor[BoostedParams]):
             return np.asarray(shifts[rows, items])
 
         def details(rows: Array, items: Array) -> Mapping[str, Array]:
-            return self._corrected(plain.details(rows, items), shift(rows, items))
+            return _corrected(plain.details(rows, items), shift(rows, items))
 
         unrated = plain.values.copy()
         unrated[histories.rows, histories.items] = -np.inf
@@ -97,13 +98,6 @@ class Boosted(Predictor[BoostedParams]):
                 shift[block["row"].to_numpy()] = trees.shift(block) * self.data.catalogue.scale.star
         return shift
 
-    def _corrected(self, plain: Mapping[str, Array], shift: Array) -> dict[str, Array]:
-        """The interval stays that of `factors`, stretched if need be to hold the prediction."""
-        scale = self.data.catalogue.scale
-        stars = plain["prediction"].clip(scale.low, scale.high) + shift
-        low, high = np.minimum(plain["low"], stars), np.maximum(plain["high"], stars)
-        return {**plain, "prediction": stars, "low": low, "high": high}
-
     @cached_property
     def _features(self) -> Features:
         return Features(self.tables, self.data, self.params)
@@ -116,12 +110,16 @@ class Boosted(Predictor[BoostedParams]):
         return Trees(self.tables["trees"].collect(), self.tables["check"].collect())
 
 
+def _corrected(plain: Mapping[str, Array], shift: Array) -> dict[str, Array]:
+    return {**plain, **{name: plain[name] + shift for name in ("prediction", "low", "high")}}
+
+
 def _learn_trees(data: Training, params: BoostedParams) -> dict[str, pl.DataFrame]:
     from mlrec.models.boosted.trees import grow
 
     folds = params.folds or folds_for(data.size[0])
-    rank, sweeps = params.effort(data.size[0])
-    quicker = replace(params, rank=rank, sweeps=(sweeps + 1) // 2, chains=1)
+    rank, windows = params.plan(data.size[0])
+    quicker = replace(params, rank=rank, sweeps=(sum(windows) + 1) // 2, chains=1)
     made = data.spread(examples, (data, quicker), range(folds))
     blocks = [block for fold in data.monitor.track(made, "Inner fits", folds) for block in fold]
     with data.monitor.task("Growing trees"):
