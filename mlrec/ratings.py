@@ -14,11 +14,27 @@ if TYPE_CHECKING:
 
 Array = NDArray[Any]
 
+WIDEST_TABLE = 1 << 24
+
 
 def position(column: str, ids: pl.Series) -> pl.Expr:
-    """Each value's index in `ids` as an Int32, or -1 if it is not there."""
-    indices = pl.int_range(len(ids), dtype=pl.Int32, eager=True)
-    return pl.col(column).replace_strict(ids, indices, default=-1, return_dtype=pl.Int32)
+    """Each value's index in `ids` as an Int32, or -1 if it is not there.
+
+    Values get a code that indexes a table. A streaming `replace_strict` would build its hash map
+    again for every few rows, and so take time in proportion to the rows times the ids.
+    """
+    places, known = np.flatnonzero(ids.is_not_null()), ids.drop_nulls()
+    numbers = known.to_numpy() if ids.dtype.is_integer() else np.empty(0)
+    if len(numbers) and 0 <= numbers.min() <= numbers.max() < WIDEST_TABLE:
+        size = int(numbers.max()) + 1
+        code = pl.when(pl.col(column).is_between(0, size - 1)).then(column)
+    else:
+        numbers, size = np.arange(len(known)), len(known)
+        names = pl.Enum(known.cast(pl.String))
+        code = pl.col(column).cast(pl.String).cast(names, strict=False).to_physical()
+    table = np.full(size + 1, -1, np.int32)
+    table[numbers] = places
+    return pl.lit(pl.Series(column, table)).gather(code.cast(pl.UInt32).fill_null(size))
 
 
 @dataclass(frozen=True)

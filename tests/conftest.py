@@ -21,8 +21,8 @@ GENRES = ("Comedy", "Drama|Romance", "Horror", "Action|Comedy")
 
 @pytest.fixture(autouse=True)
 def private(tmp_path, monkeypatch):
-    for name in ("MLREC_WORKSPACE", "MLREC_MIRROR", "MLREC_THREADS"):
-        monkeypatch.delenv(name, raising=False)
+    for name in ("WORKSPACE", "MIRROR", "THREADS", "CHECKSUM", "DB_PASSWORD"):
+        monkeypatch.delenv(f"MLREC_{name}", raising=False)
     monkeypatch.setenv("MLREC_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
 

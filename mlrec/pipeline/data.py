@@ -71,7 +71,7 @@ class Data(ExitStack):
             return parallel.in_turn
         return self.enter_context(parallel.on_cluster(self._scheduler))
 
-    def import_data(self, source: str | Path, **options: Any) -> pl.DataFrame:
+    def import_data(self, source: str | Path | pl.DataFrame, **options: Any) -> pl.DataFrame:
         """Bring in a release, anyone's ratings or side data. The options are the command's."""
         return intake.import_data(self._home, source, monitor=self.monitor, **options)
 
