@@ -74,7 +74,8 @@ def make_split(task: str, given: argparse.Namespace) -> tuple[str, protocols.Spl
         return "last-tenth-by-time", protocols.latest_tenth(ratings)
     if task == "users":
         return f"user-group-{given.group}", protocols.user_group(ratings, given.group)
-    test = pl.read_csv(given.data / "u1.test", separator="\t", has_header=False, new_columns=PAIR)
+    names = ratings.columns
+    test = pl.read_csv(given.data / "u1.test", separator="\t", has_header=False, new_columns=names)
     base, held = (
         ratings.join(test, on=PAIR, how=how, maintain_order="left") for how in ("anti", "semi")
     )

@@ -13,7 +13,7 @@ SCRIPTS = Path(__file__).resolve().parent.parent
 MLREC = Path(sys.executable).with_name("mlrec")
 
 # The settings with which `factors` reaches myFM's RMSE soonest.
-QUICK_FACTORS = ("rank=31", "sweeps=30")
+QUICK_FACTORS = ("rank=31", "sweeps=20")
 MYFM_SWEEPS = 200
 
 
