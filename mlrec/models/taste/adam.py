@@ -1,27 +1,12 @@
-"""The two loops of training that NumPy cannot do in one pass."""
+"""The optimiser's step, in one pass over the weights."""
 
 import numpy as np
 from numba import njit
 
 from mlrec.ratings import Array
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
-
-@kernel
-def paired_dots(left: Array, right: Array, rows: Array, columns: Array) -> Array:
-    """(left @ right.T)[rows, columns], for left (a, k), right (b, k) and indices (cells,)."""
-    dots = np.empty(len(rows), left.dtype)
-    for cell in range(len(rows)):
-        first, second = left[rows[cell]], right[columns[cell]]
-        total = np.float32(0)
-        for k in range(len(first)):
-            total += first[k] * second[k]
-        dots[cell] = total
-    return dots
-
-
-@kernel
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def adam_step(
     weights: Array, gradient: Array, state: Array, rate: float, penalty: float, blend: float
 ) -> None:
