@@ -27,14 +27,40 @@ class Summary:
         typical = np.average(values, axis=0, weights=self.counts**0.5, keepdims=True)
         return np.concatenate([values, typical.astype(values.dtype)])
 
-    def doubt(self, other: "Summary") -> Array:
-        """The variance that not knowing each owner's vector adds to a typical score."""
-        own, others = self.averages.windows[-1], other.averages.windows[-1]
-        leverage = np.average(others["vectors"] ** 2, axis=0, weights=other.counts)
-        leverage[0] = 1
-        evidence = self.counts / (self.noise[:-1] * other.noise[-1])
-        known = sum(each / (1 + evidence * each) for each in leverage * own["spread"][0])
-        return np.append(known, leverage @ (own["vectors"].var(axis=0) + own["spread"][0] / 2))
+    def squares(self) -> Array:
+        """(columns,) the mean square of what the other side's coordinates are multiplied by."""
+        factors = self.averages.windows[-1]["vectors"][:, 1:]
+        return np.append(1, np.average(factors**2, axis=0, weights=self.counts))
+
+    def unsure(self, other: "Summary", extra: float) -> Array:
+        """(owners + 1, columns) each coordinate's variance, if ratings have `extra` noise."""
+        last = self.averages.windows[-1]
+        spread = last["spread"][0]
+        evidence = self.counts / (self.noise[:-1] * other.noise[-1] + extra)
+        known = spread / (1 + np.outer(evidence, spread * other.squares()))
+        return np.vstack([known, last["vectors"].var(axis=0) + spread / 2])
+
+
+def doubts(users: Summary, items: Summary) -> list[Array]:
+    """For each side, the variance that not knowing each owner's vector adds to a typical score.
+
+    Doubt about one side is noise to the other, so the two are worked out in turn. The variance of
+    a product also holds the product of the variances, of which each side takes half.
+    """
+    sides, extra = ((users, items), (items, users)), 0.0
+    for _ in range(3):
+        unsure = [own.unsure(other, extra) for own, other in sides]
+        usual = [
+            u[:-1, 1:].T @ s.counts / s.counts.sum() for u, s in zip(unsure, sides[0], strict=True)
+        ]
+        found = [
+            own @ (other.squares() + np.append(0, theirs) / 2)
+            for own, other, theirs in zip(unsure, sides[1], usual[::-1], strict=True)
+        ]
+        extra = sum(
+            np.average(d[:-1], weights=s.counts) for d, s in zip(found, sides[0], strict=True)
+        )
+    return found
 
 
 class Posterior:
@@ -44,10 +70,7 @@ class Posterior:
         self.user_map, item_map = condense.maps(users, items, *counts, LENGTH * problem.rank)
         self.users = Summary(users, counts[0], self.user_map)
         self.items = Summary(items, counts[1], item_map)
-        self.user_doubt, self.item_doubt = (
-            self.users.doubt(self.items),
-            self.items.doubt(self.users),
-        )
+        self.user_doubt, self.item_doubt = doubts(self.users, self.items)
         self.edges = self.users.with_typical(users.mean("edges").astype(np.float32))
         self.levels = users.levels | items.levels
 
