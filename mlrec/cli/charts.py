@@ -54,8 +54,9 @@ def draw_ladder(ladder: pl.DataFrame) -> None:
     room = min(console.width, WIDEST) - console.measure(table).maximum - 2
     bars = Table.grid()
     longest = max(ladder["rmse"])
-    for row in ("", "", *(Bar(longest, 0, rmse, color=LINE_STYLE) for rmse in ladder["rmse"])):
-        bars.add_row(row)
+    bars.add_row("\n")  # beside the table's heading and its rule
+    for rmse in ladder["rmse"]:
+        bars.add_row(Bar(longest, 0, rmse, color=LINE_STYLE))
     bars.width = room
     console.print(Columns([table, bars], padding=(0, 2)) if room > 4 and longest else table)
 
@@ -81,7 +82,7 @@ def curve(surface: Surface, width: int) -> RenderableType:
             line.append(*(mark if found == level else (" ", None)))
         lines.append(line)
     lines.append(Text(f"{'':9}└{'─' * (places[-1] + 2)}", "dim"))
-    lines.append(_ruler(rows[axis].to_list(), [place + 11 for place in places], width))
+    lines.append(_ruler(rows[axis].to_list(), (places + 11).tolist(), width))
     return Text("\n", no_wrap=True).join(lines)
 
 
@@ -94,14 +95,14 @@ def heat_map(surface: Surface, width: int, plain: bool) -> RenderableType:
     rank = pl.col(surface.metric).rank("min", descending=surface.metric not in LOSSES)
     rows = rows.with_columns(shade=(rank - 1) * len(SHADES) // pl.len())
     cells = {(x, y): rest for x, y, *rest in rows.select(across, down, "shade", "best").rows()}
-    shades = [(glyph if plain else "█", colour) for glyph, colour in SHADES]
+    shades = [(glyph, colour) if plain else (" ", f"on {colour}") for glyph, colour in SHADES]
     lines = [_heading(surface, f"{surface.metric} by {across} (across) and {down} (down)")]
     for y in surface.values(down):
         line = Text.assemble((f"{spelled(y):>8.8} ", "dim"))
         for x in columns:
             shade, best = cells.get((x, y), (None, False))
             if best:
-                line.append(BEST.center(size), None if plain else f"black on {SHADES[0][1]}")
+                line.append(BEST.center(size), None if plain else f"#000000 on {SHADES[0][1]}")
             elif shade is None:
                 line.append(" " * size)
             else:

@@ -38,7 +38,9 @@ def report_page(pipeline: Pipeline) -> str:
 @cache
 def _vega() -> str:
     """The JavaScript that draws the charts, in the version that Altair writes for."""
-    return vl_convert.javascript_bundle(vl_version=alt.VEGALITE_VERSION.rpartition(".")[0])
+    return vl_convert.javascript_bundle(
+        "window.vegaEmbed = vegaEmbed;", alt.VEGALITE_VERSION.rpartition(".")[0]
+    )
 
 
 def _sections(pipeline: Pipeline) -> dict[str, Any]:

@@ -85,7 +85,7 @@ def _by_period(days: pl.DataFrame) -> pl.DataFrame:
     first, last = days["day"][0], days["day"][-1]
     step, spelling = ("1y", "%Y") if last.year - first.year > 1 else ("1mo", "%Y-%m")
     counts = days.group_by(pl.col("day").dt.truncate(step)).agg(pl.col("ratings").sum())
-    every = pl.select(day=pl.date_range(counts["day"].min(), last, step))
+    every = pl.select(day=pl.date_range(pl.lit(first).dt.truncate(step), last, step))
     return every.join(counts, on="day", how="left", maintain_order="left").select(
         pl.col("day").dt.strftime(spelling).alias("period"), pl.col("ratings").fill_null(0)
     )

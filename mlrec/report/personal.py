@@ -46,7 +46,7 @@ def _funnel(listing: Listing) -> dict[str, int]:
 
 def _links(pick: dict[str, Any], catalogue: Catalogue) -> dict[str, str]:
     """Addresses are built from checked digits only."""
-    links = {}
+    links: dict[str, str] = {}
     if imdb := pick["imdb_url"]:
         letterboxd = f"https://letterboxd.com/imdb/{imdb.split('/')[-2]}/"
         links |= {"IMDb": imdb, "Letterboxd": letterboxd}

@@ -1,10 +1,13 @@
 """What makes the page again: commands, versions and fingerprints."""
 
 import platform
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
+
+import polars as pl
 
 from mlrec import __version__
 from mlrec.models import MODELS
@@ -13,7 +16,6 @@ from mlrec.pipeline.status import CURRENT
 from mlrec.report.inventory import Inventory
 from mlrec.report.rankings import BASELINE, Ranking
 from mlrec.report.surface import spelled
-from mlrec.sources import sample
 
 LIBRARIES = ("polars", "numpy", "numba", "scikit-learn", "altair", "vl-convert-python")
 
@@ -21,14 +23,7 @@ LIBRARIES = ("polars", "numpy", "numba", "scikit-learn", "altair", "vl-convert-p
 def commands(inventory: Inventory, rankings: Sequence[Ranking]) -> list[str]:
     """Every stage that the page draws on, with the settings that it was given."""
     calls = [*_intake(inventory), *_stages(inventory)]
-    for ranking in rankings:
-        if how := ranking.kept:
-            models = (name for name in ranking.table["model"] if name != BASELINE)
-            options = _options(on=how["part"], given=how.get("given"))
-            named = [word for name in models for word in ("--model", name)]
-            calls.append(
-                ["evaluate", "--ranking", *named, *options, "-n", how.get("n", 100) or "all"]
-            )
+    calls += [_evaluation(ranking.table) for ranking in rankings if ranking.kept]
     return [shlex.join(["mlrec", *map(str, call)]) for call in [*calls, ["report"]]]
 
 
@@ -46,14 +41,18 @@ def fingerprints(inventory: Inventory) -> dict[str, str]:
 
 
 def _intake(inventory: Inventory) -> Iterator[list[Any]]:
-    data = inventory.pipeline.dataset()
-    yield (
-        ["import", sample.NAME]
-        if data.facts == sample.FACTS
-        else data.params.get("call", ["import", data.facts["name"]])
-    )
-    calls = (tuple(side.params.get("call", ())) for side in inventory.current("side/").values())
-    yield from map(list, dict.fromkeys(calls))
+    """One import may have brought several kinds of side data."""
+    made = [inventory.pipeline.dataset(), *inventory.current("side/").values()]
+    return map(list, dict.fromkeys(tuple(each.params["call"]) for each in made))
+
+
+def _evaluation(table: pl.DataFrame) -> list[Any]:
+    """The call that gives a table of rankings, read from the protocol that labels it."""
+    found = re.search(r"given (\S+) of.*lists of (\d+)?", table["protocol"][0])
+    assert found is not None
+    named = [word for name in table["model"] if name != BASELINE for word in ("--model", name)]
+    options = _options(on=table["part"][0], given=None if found[1] == "all" else found[1])
+    return ["evaluate", "--ranking", *named, *options, "-n", found[2] or "all"]
 
 
 def _stages(inventory: Inventory) -> Iterator[list[Any]]:

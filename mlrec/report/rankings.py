@@ -23,12 +23,12 @@ MOST_RATINGS_SEARCHED = 300_000  # by `like-minded`, which reads them again for 
 @dataclass(frozen=True)
 class Ranking:
     table: pl.DataFrame  # as `evaluate --ranking` gives it
-    kept: dict[str, Any] | None  # the parameters of the evaluation, if it was the user's
+    kept: bool  # whether it is the user's own evaluation
 
 
 def rankings(inventory: Inventory, part: str) -> list[Ranking]:
     """One table for each protocol."""
-    found = [Ranking(table, how) for how, table in inventory.results("ranking") if len(table) > 1]
+    found = [Ranking(table, True) for _, table in inventory.results("ranking") if len(table) > 1]
     judged = {name for each in found for name in each.table["model"]}
     models = {name: each.model for name, each in inventory.fitted(part).items()}
     if not found or set(models) - judged - {"bias", BASELINE}:
@@ -68,4 +68,4 @@ def _quick_test(inventory: Inventory, models: dict[str, Model[Any]], part: str) 
     elif like_minded := inventory.unseeing("like-minded", part):
         models["like-minded"] = like_minded.model
     table = lists.compare({BASELINE: models[BASELINE]} | models, quiz)
-    return [Ranking(table.with_columns(part=pl.lit(part)), None)]
+    return [Ranking(table.with_columns(part=pl.lit(part)), False)]

@@ -5,6 +5,7 @@ import polars as pl
 
 from mlrec.report.charts.style import (
     BLUE,
+    DECIMALS,
     GREY,
     INK,
     ROW,
@@ -74,9 +75,11 @@ def drift(story: Story) -> Chart:
 def curve(table: pl.DataFrame, setting: str) -> Chart:
     """RMSE against one setting, with the best value marked."""
     title = TITLES[setting]
+    flat = table["rmse"].round(DECIMALS).n_unique() == 1  # Vega would round its one label to 1.
+    ticks = alt.Axis(format=".4f" if flat else alt.Undefined)
     base = chart_of(table.select(setting, "rmse", "best")).encode(
         alt.X(f"{setting}:Q", title=title).scale(zero=False, nice=False, padding=12),
-        alt.Y("rmse:Q", title="RMSE").scale(zero=False, padding=12),
+        alt.Y("rmse:Q", title="RMSE", axis=ticks).scale(zero=False, padding=12),
         tooltip=[tip(setting, title), tip("rmse", "RMSE", ".5f")],
     )
     return base.mark_line(strokeWidth=1.75, point=alt.OverlayMarkDef(size=40)) + _best(base)
@@ -101,7 +104,13 @@ def heat_map(surface: Surface) -> Chart:
     shade = (
         alt.Color("excess:Q")
         .scale(scheme="viridis", reverse=True, type="sqrt")
-        .legend(title="RMSE above the best", titleColor=GREY, titleFontWeight=500, tickCount=2)
+        .legend(
+            title="RMSE above the best",
+            titleColor=GREY,
+            titleFontWeight=500,
+            tickCount=2,
+            format=".2~r",
+        )
     )
     return base.mark_rect(stroke="white", strokeWidth=1).encode(shade) + _best(base)
 

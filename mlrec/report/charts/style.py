@@ -87,7 +87,7 @@ def lines(base: alt.Chart, field: str, names: list[str], size: int = 55, **legen
     return (line + points).resolve_scale(color="independent", shape="independent")
 
 
-def guide(**place: float) -> alt.Chart:
+def guide(**place: float) -> Chart:
     """A dashed line at some `x` or `y`."""
     [(axis, value)] = place.items()
     rule = chart_of(pl.DataFrame({"at": [value]})).mark_rule(color=GREY, strokeDash=[4, 4])

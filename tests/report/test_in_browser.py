@@ -1,0 +1,72 @@
+"""Pages in Chromium. `visit` checks that every chart is drawn, with no error and no request."""
+
+import polars as pl
+import pytest
+
+HOSTILE = "</script><b>x"
+TIMELESS = ("Ratings by year", "RMSE against bins", "over time", "each pair of settings")
+
+
+def test_a_whole_report_in_which_titles_stay_text(made_up, workspace_of, mlrec, report, visit):
+    titles = [f"{HOSTILE} {{{{7*7}}}} <!-- \"'\\ <img src=a onerror=alert({n})>" for n in range(60)]
+    genres = ["<i>Odd|__proto__", "Even"] * 30
+    workspace_of(
+        made_up, pl.DataFrame({"item_id": range(1, 61), "title": titles, "genres": genres})
+    )
+    mlrec("split", "--holdout", 0.3)
+    mlrec("fit", "--model", "knn")
+    mlrec("fit", "--model", "factors", "--set", "rank=3", "--set", "sweeps=20")
+    page = report()
+    assert set(page.table("models")) == {"bias", "knn", "factors"}
+    tab = visit(page)
+    captions = tab.locator("figcaption b").all_inner_texts()
+    wanted = (*TIMELESS, "side by side", "activity", "80% intervals", "A map", "Users' means")
+    assert [title for title in wanted if not any(title in each for each in captions)] == []
+
+    assert f"1. {HOSTILE} {{{{7*7}}}} <!--" in tab.inner_text("#example")
+    example = tab.locator("#model figure").first
+    assert f"1. {HOSTILE}" in example.locator("svg").text_content()
+    for figure in (example, tab.locator("#clusters figure").first):
+        figure.locator(".mark-symbol.role-mark path").last.hover()
+        assert f"{HOSTILE} {{{{7*7}}}} <!--" in tab.locator("#vg-tooltip-element").inner_text()
+        assert tab.locator("img, #vg-tooltip-element b, bdi *, p.note i").count() == 0
+    visit(page, width=360)
+
+
+def test_no_times_no_titles_text_ids_and_any_scale(made_up, workspace_of, report, visit):
+    ids = (pl.format("<{}>", name).alias(name) for name in ("user_id", "item_id"))
+    spread = pl.col("rating") * 20 - 60 + pl.int_range(pl.len()) % 97 / 100
+    workspace_of(made_up.select(*ids, spread))
+    text = visit(report()).inner_text("body")
+    assert [title for title in (*TIMELESS, "Clusters", "film", "stars") if title in text] == []
+    assert "1. <" in text
+
+
+@pytest.mark.parametrize(
+    ("split", "said"),
+    [
+        ("--method time", "about its future"),
+        ("--method users --holdout 0", "the scores are on dev"),
+        ("--dev 0", "With nothing in dev"),
+    ],
+)
+def test_other_splits(made_up, workspace_of, mlrec, report, visit, split, said):
+    workspace_of(made_up)
+    mlrec("split", *split.split())
+    assert said in visit(report()).inner_text("body")
+
+
+@pytest.mark.parametrize("rows", [1, 3, 40])
+def test_tiny_data(workspace_of, report, visit, rows):
+    row = pl.int_range(rows)
+    ratings = pl.select(user_id=row // 8, item_id=row % 8, rating=4, timestamp=10**9)
+    workspace_of(ratings, pl.select(item_id=pl.int_range(8), title=pl.lit("Same (1999)")))
+    assert f"gave {rows} rating" in visit(report()).inner_text("body")
+
+
+def test_picks_stay_text(made_up, workspace_of, picks, visit, tmp_path):
+    workspace_of(made_up, pl.DataFrame({"item_id": range(1, 61), "title": HOSTILE + "y" * 60}))
+    tab = visit(picks("--user", 1, "--model", "knn"), width=360)
+    assert tab.locator(".picks h3").first.inner_text().startswith(HOSTILE)
+    assert tab.locator(".reason").first.inner_text().startswith(f"Because you rated {HOSTILE}")
+    assert tab.locator("script, bdi *").count() == 0
