@@ -79,8 +79,8 @@ class Listing:
         causes = ["is already in the profile"]
         causes += ["is filtered out"] * bool(len(self.lister.barred))
         if isinstance(model, LikeMinded):
-            loosen = " (lower --min-agree, --min-support or --min-rating)" * model.exact
-            causes.append(f"has too little support among like-minded users{loosen}")
+            cure = "Lower --min-agree or --min-support" if model.exact else "Try --model taste"
+            causes.append(f"has too little support among like-minded users. {cure}")
         else:
             causes.append(f"is unknown to {self.name}")
         if len(self.users) == 1:

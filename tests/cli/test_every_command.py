@@ -79,6 +79,17 @@ def test_a_failure_has_status_1(small, mlrec, call):
     assert mlrec(*call.split(), status=1).stderr.startswith("Error: ")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+def test_a_huge_grid_is_refused_under_a_cap_on_memory_and_time(small):
+    code = """if True:
+        import resource
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+        from mlrec.cli import main
+        main(["tune", "--bins", "1..1000000000", "--threads", "1"])"""
+    assert "the limit is 100,000" in python(code).stderr
+
+
 def test_formats_hold_the_same_rows(small, mlrec):
     call = "recommend", "--all-users", "-n", 2, "-q"
     plain = mlrec(*call)
