@@ -1,4 +1,4 @@
-"""Groups of items or of users: `points` places them, `kmeans` divides them, `words` tells of them."""
+"""Groups of items or users: `points` places them, `kmeans` divides, and `words` describes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -93,6 +93,6 @@ def _members(
     facts = pl.DataFrame({"count": counts.astype(np.int64), "mean_rating": means, "x": x, "y": y})
     return names[:, :1].with_columns(
         pl.Series("cluster", found.labels + 1, pl.Int64),
-        *names.drop(pl.first()),
+        *names[:, 1:],
         *facts.with_columns(pl.col("mean_rating").round(DECIMALS).fill_nan(None)),
     )

@@ -13,6 +13,9 @@ from mlrec.ratings import Array
 SAMPLE = 2500  # points on which the number of clusters is chosen
 MOST_CLUSTERS = 12
 STARTS = 6
+TIGHT = 0.02  # With less of the variance than this left inside clusters, more would split hairs.
+CLEAR = 0.75  # a silhouette that shows real gaps
+LEAN = 0.3  # the power of k by which lesser silhouettes are multiplied
 
 
 @dataclass(frozen=True)
@@ -46,19 +49,19 @@ def divide(points: Array, k: int | None, seed: int, noun: str) -> Division:
 
 
 def _best_number(points: Array, seed: int) -> int:
-    """The k with the best silhouette (Rousseeuw 1987), leaning towards more.
+    """The k with the best silhouette (Rousseeuw 1987), leaning towards more unless one is clear.
 
-    Where there are real gaps, the silhouette peaks sharply and the lean changes nothing. Where there
-    are none, it is nearly flat, and its slight peak at two would tell nobody anything.
+    Where the points have no real gaps the silhouette is nearly flat, and its slight peak at two
+    would tell nobody anything.
     """
-    apart = pairwise_distances(points)
-
-    def merit(k: int) -> float:
-        labels = KMeans(k, n_init=3, random_state=seed).fit_predict(points)
-        return float(silhouette_score(apart, labels, metric="precomputed") * k**0.3)
-
-    most = min(MOST_CLUSTERS, _distinct(points), len(points) // 2)
-    return max(range(2, most + 1), key=merit, default=1)
+    apart, silhouettes = pairwise_distances(points), {}
+    for k in range(2, min(MOST_CLUSTERS, _distinct(points), len(points) // 2) + 1):
+        fitted = KMeans(k, n_init=3, random_state=seed).fit(points)
+        silhouettes[k] = silhouette_score(apart, fitted.labels_, metric="precomputed")
+        if fitted.inertia_ / len(points) < TIGHT * points.var(axis=0).sum():
+            break
+    lean = 0 if max(silhouettes.values(), default=0) > CLEAR else LEAN
+    return max(silhouettes, key=lambda k: silhouettes[k] * k**lean, default=1)
 
 
 def _distinct(points: Array) -> int:

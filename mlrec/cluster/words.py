@@ -8,7 +8,8 @@ from mlrec.recommend import DECIMALS, top_cells
 from mlrec.schema import USER, Catalogue, label
 from mlrec.similar import labels
 
-MOST_NAMED = {"genres": 3, "tags": 4, "typical": 4}
+MOST_NAMED = 3
+MOST_TYPICAL = 4
 LEAST_LIFT = 1.15  # times as common inside a cluster as overall, for a label to set it apart
 
 
@@ -23,11 +24,12 @@ def describe(
     )
     year_from, year_to = zip(*(_years(catalogue, each) for each in weights), strict=True)
     titles = catalogue.items.select(label()).to_series()
+    examples = ["; ".join(titles[picks]) or None for picks in _best(typical, MOST_TYPICAL)]
     groups = sizes.with_columns(
         pl.Series("year_from", year_from, pl.Int32),
         pl.Series("year_to", year_to, pl.Int32),
         *(_setting_apart(catalogue, kind, weights) for kind in ("genres", "tags")),
-        _best("typical", typical, titles),
+        pl.Series("typical", examples, pl.String),
     )
     return groups.with_columns(description=_sentence(USER in members.columns))
 
@@ -57,28 +59,35 @@ def _setting_apart(catalogue: Catalogue, kind: str, weights: Array) -> pl.Series
     inside, overall = held / whole, held.sum(axis=0) / whole.sum()
     merit = distinction(inside, overall) * (inside > LEAST_LIFT * overall)
     # Beside a label that marks a whole cluster, one that barely does would mislead.
-    return _best(kind, merit * (merit > merit.max(axis=1, keepdims=True, initial=0) / 6), names)
+    merit *= merit > merit.max(axis=1, keepdims=True, initial=0) / 6
+    texts = [
+        "; ".join(f"{names[int(pick)]} ({shares[pick]:.0%})" for pick in picks)
+        for picks, shares in zip(_best(merit, MOST_NAMED), inside, strict=True)
+    ]
+    return pl.Series(kind, texts, pl.String).replace("", None)
 
 
-def _best(column: str, merit: Array, names: pl.Series) -> pl.Series:
-    """For each row of `merit`, the names with the most, if they have any."""
+def _best(merit: Array, n: int) -> list[Array]:
+    """For each row of `merit`, the `n` columns with the most, of those that have any."""
     scaled = np.log(merit, out=np.full(merit.shape, -np.inf), where=merit > 0)
-    rows, picks, _ = top_cells(scaled, MOST_NAMED[column])
-    texts = ["; ".join(names.gather(picks[rows == row])) or None for row in range(len(merit))]
-    return pl.Series(column, texts, pl.String)
+    rows, picks, _ = top_cells(scaled, n)
+    return [picks[rows == row] for row in range(len(merit))]
 
 
 def _sentence(of_users: bool) -> pl.Expr:
-    """`Horror, Thriller from 1978 to 1999, rated 2.6; tagged gore. Such as Scream (1996).`"""
+    """`Rich in Horror (96%). From 1978 to 1999. Rated 2.6 on average. Typical: Scream (1996).`"""
     genres, tags = (pl.col(kind).str.replace_all("; ", ", ") for kind in ("genres", "tags"))
     first, last, mean = pl.col("year_from"), pl.col("year_to"), pl.col("mean_rating").round(1)
     years = pl.when(first == last).then(first).otherwise(pl.format("{} to {}", first, last))
+    if of_users:
+        facts = [pl.format("Like titles from {}.", years), pl.format("Give {} on average.", mean)]
+    else:
+        facts = [pl.format("From {}.", years), pl.format("Rated {} on average.", mean)]
     return pl.concat_str(
-        "Fans of " + genres.fill_null("items") if of_users else genres.fill_null("Items"),
-        " from " + years,
-        pl.format(", who give {}" if of_users else ", rated {}", mean) + " on average",
-        "; tagged " + tags,
-        pl.format(". Favourites: {}" if of_users else ". Such as {}", "typical"),
-        pl.lit("."),
+        pl.format("More {} than most." if of_users else "Rich in {}.", genres),
+        pl.format("Tagged {}.", tags),
+        *facts,
+        pl.format("Favourites: {}." if of_users else "Typical: {}.", "typical"),
+        separator=" ",
         ignore_nulls=True,
     )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlrec.models.taste.network import Ratings
-from mlrec.ratings import Array
 
 LONG = 0.4  # the share of lessons that show much of a history
 FAVOURITES = 0.1  # and that show only likes, as many people's profiles do

@@ -13,9 +13,10 @@ import numpy as np
 import polars as pl
 
 from mlrec.models.factors import Factors
-from mlrec.models.protocol import MOST_REASONS, Predictor, Scores, Training, nest, unnest
+from mlrec.models.protocol import Predictor, Scores, Training, nest, unnest
 from mlrec.models.taste.network import Network, Ratings, Reading, odds
 from mlrec.models.taste.params import TasteParams
+from mlrec.models.taste.reasons import Reasons
 from mlrec.ratings import Array, Histories
 
 # Someone who names two films means them: they are no random draw from a long history.
@@ -44,15 +45,15 @@ class Taste(Predictor[TasteParams]):
         networks = 80 * ratings + params.networks * items * 4 * (16 * params.units + batch)
         return max(networks, Factors.memory(data, stars))
 
-    @cached_property
+    @property
     def known(self) -> Array:
         """The catalogue indices of the items that the model can list, rising."""
-        return self._column("index")
+        return self._items["index"]
 
-    @cached_property
+    @property
     def counts(self) -> Array:
         """(known,) how many ratings each item was learned from."""
-        return self._column("count")
+        return self._items["count"]
 
     def item_vectors(self) -> Array:
         """(known, units) of length one, so that the product of two is their cosine."""
@@ -60,26 +61,32 @@ class Taste(Predictor[TasteParams]):
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
         return np.asarray(vectors)
 
+    @property
+    def block(self) -> int:
+        return max(super().block // 4, 1)  # Scoring makes many passes, so stay near the cache.
+
     def score(self, histories: Histories) -> Scores:
         scale = self.data.catalogue.scale
-        given = Ratings.of(histories, self.known, self._means, scale.star)
+        given = Ratings.of(histories, self.known, self._items["mean"], scale.star)
         disliked = given.stars <= scale.disliked
         reading = Reading.of(given, self._network, FEWEST, _choice(given, disliked))
+
+        # chance = x / (x + 1), where x is the item's share of the likes to come.
         listed, sums = odds(reading.taste / self.params.networks, self._network, given)
-        # With `expected` likes to spread, an item's odds of being one are its share of them.
-        expected = LIKES_TO_COME[0] + LIKES_TO_COME[1] * histories.counts
-        listed += 1e-200
-        listed /= listed + (sums / expected)[:, None]
+        to_come = LIKES_TO_COME[0] + LIKES_TO_COME[1] * histories.counts
+        listed += 1e-200  # so that a rated item has a logarithm too
+        listed /= listed + (sums / to_come)[:, None]
         np.log(listed, out=listed)
-        listed -= self.params.discover * np.log(self.counts)
 
         stars = self._stars.score(histories)
-        values = np.full_like(stars.values, -np.inf)
-        values[:, self.known] = listed
-        values += stars.values * (self.params.enjoyment / scale.star)
+        values = stars.values
+        values *= self.params.enjoyment / scale.star
+        values += listed.take(self._places, axis=1)
+        values += self._handicap
 
         def details(rows: Array, items: Array) -> Mapping[str, Array]:
-            because = self._reasons(reading, disliked, rows, np.searchsorted(self.known, items))
+            best = self._reasons.best(reading, ~disliked, rows, self._places[items])
+            because = np.where(best >= 0, self.known[best], -1)
             return {**stars.details(rows, items), "because": because}
 
         return Scores(values, details)
@@ -87,48 +94,41 @@ class Taste(Predictor[TasteParams]):
     def predict(self, pairs: pl.DataFrame, histories: Histories | None = None) -> pl.DataFrame:
         return self._stars.predict(pairs, histories)
 
-    def _reasons(self, reading: Reading, disliked: Array, rows: Array, places: Array) -> Array:
-        """The rated items, dislikes apart, whose terms in the signal raise each cell's share most."""
-        network, chosen = self._network, reading.chosen
-        because = np.full((len(rows), MOST_REASONS), -1)
-        bounds = np.searchsorted(rows, np.arange(len(reading.taste) + 1))
-        for user in np.unique(rows):
-            cells = slice(*bounds[user : user + 2])
-            own = np.arange(*chosen.indptr[user : user + 2])
-            own = own[~disliked[own]]
-            rated = chosen.indices[own]
-            terms = network.verdict[rated]  # The weight of `vector`, equal for all, is divided out.
-            terms *= (reading.judged.data[own] / chosen.data[own])[:, None]
-            terms += network.vector[rated]
-            pulls = (network.vector[places[cells]] - self._typical) * reading.slope[user]
-            lifts, each = pulls @ terms.T, np.arange(len(pulls))
-            for reason in range(min(MOST_REASONS, len(rated))):
-                best = lifts.argmax(axis=1)
-                because[cells, reason] = np.where(
-                    lifts[each, best] > 0, self.known[rated[best]], -1
-                )
-                lifts[each, best] = 0
-        return because
-
-    def _column(self, name: str) -> Array:
-        return self.tables["items"].select(name).collect().to_series().to_numpy()
+    @cached_property
+    def _items(self) -> dict[str, Array]:
+        return {column.name: column.to_numpy() for column in self.tables["items"].collect()}
 
     @cached_property
     def _network(self) -> Network:
         """In float64, so that a history scores the same alone as in a batch."""
         tilt, patience = self.tables["units"].collect()
-        by_item = (self._column(name).astype(np.float64) for name in ("vector", "verdict", "fame"))
-        vector, verdict, fame = by_item
+        vector, verdict, fame = (
+            self._items[c].astype(float) for c in ("vector", "verdict", "fame")
+        )
         return Network(vector, verdict, fame, tilt.to_numpy().T, patience.to_numpy())
 
     @cached_property
     def _typical(self) -> Array:
-        """(units,) the vector of the average rated item. Lifting all items alike lifts none."""
+        """(units,) the vector of the average item, weighted by ratings."""
         return np.asarray(self.counts / self.counts.sum() @ self._network.vector)
 
     @cached_property
-    def _means(self) -> Array:
-        return self._column("mean")
+    def _reasons(self) -> Reasons:
+        return Reasons(self._items["vector"], self._items["verdict"], self._typical)
+
+    @cached_property
+    def _places(self) -> Array:
+        """(catalogue,) each known item's place among the known."""
+        places = np.zeros(len(self.data.catalogue), np.intp)
+        places[self.known] = np.arange(len(self.known))
+        return places
+
+    @cached_property
+    def _handicap(self) -> Array:
+        """(catalogue,) what `discover` does to each score, and -inf for an unknown item."""
+        handicap = np.full(len(self.data.catalogue), -np.inf)
+        handicap[self.known] = -self.params.discover * np.log(self.counts)
+        return handicap
 
     @cached_property
     def _stars(self) -> Factors:
