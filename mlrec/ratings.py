@@ -24,7 +24,8 @@ def position(column: str, ids: pl.Series) -> pl.Expr:
     again for every few rows, and so take time in proportion to the rows times the ids.
     """
     places, known = np.flatnonzero(ids.is_not_null()), ids.drop_nulls()
-    numbers = known.to_numpy() if ids.dtype.is_integer() else np.empty(0)
+    numbers: Array = known.to_numpy() if ids.dtype.is_integer() else np.empty(0)
+    code: pl.Expr
     if len(numbers) and 0 <= numbers.min() <= numbers.max() < WIDEST_TABLE:
         size = int(numbers.max()) + 1
         code = pl.when(pl.col(column).is_between(0, size - 1)).then(column)

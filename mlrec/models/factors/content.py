@@ -1,5 +1,7 @@
 """What is known about items apart from their ratings, as families of features."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -10,7 +12,7 @@ MOST_GENRES = 64
 ERAS = 12
 MOST_TAGS = 1_500
 THEMES = 48
-WEIGHT = 0.75  # an item counts in `extrapolate` as its ratings to this power
+WEIGHT = 0.9  # an item counts in `regress` as its ratings to this power
 RIDGE = 10
 
 
@@ -65,15 +67,11 @@ def _themes(catalogue: Catalogue) -> Array:
     return themes
 
 
-def extrapolate(content: Array, vectors: Array, counts: Array, unrated: Array) -> Array:
-    """Vectors for the content of `unrated` items, by ridge regression on the rated ones.
-
-    The sampler's own regression will not do for an item with no raters, since it leaves to the
-    raters whatever they explain better.
-    """
+def regress(content: Array, values: Array, counts: Array) -> Callable[[Array], Array]:
+    """A function from content to values, by a ridge regression that favours much-rated items."""
     weight = counts**WEIGHT / np.mean(counts**WEIGHT)
-    usual, mean = (np.average(each, axis=0, weights=weight) for each in (content, vectors))
-    content = content - usual
-    weighted = content.T * weight
-    gram = weighted @ content + RIDGE * np.eye(content.shape[1])
-    return np.asarray(mean + (unrated - usual) @ np.linalg.solve(gram, weighted @ (vectors - mean)))
+    usual, mean = (np.average(each, axis=0, weights=weight) for each in (content, values))
+    weighted = (content - usual).T * weight
+    gram = weighted @ (content - usual) + RIDGE * np.eye(content.shape[1])
+    effects = np.linalg.solve(gram, weighted @ (values - mean))
+    return lambda other: mean + (other - usual) @ effects

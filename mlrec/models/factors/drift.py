@@ -23,9 +23,10 @@ class Drift:
     tick: int  # seconds
     memory: float  # ticks over which the correlation falls to 1 / e
     guess: float  # the level's standard deviation, before any is drawn
+    lasts: bool = True  # whether an owner's average level is expected to come back
 
     def keys(self, owners: Array, times: Array) -> Array:
-        ticks = (times.clip(-FARTHEST, FARTHEST) + FARTHEST) // self.tick
+        ticks = (times.astype(np.int64).clip(-FARTHEST, FARTHEST) + FARTHEST) // self.tick
         return np.asarray((owners.astype(np.int64) << TICK_BITS) + ticks)
 
     def kept(self, gaps: Array) -> Array:
@@ -42,6 +43,18 @@ class Drift:
         gaps = np.diff(keys, prepend=-1 << TICK_BITS)
         opens = np.flatnonzero(gaps)
         return keys[opens], self.kept(gaps[opens]), np.cumsum(gaps > 0, dtype=np.uint32) - 1
+
+    def settle(self, keys: Array, levels: Array, biases: Array) -> Array:
+        """Move each owner's average level into `biases`, and return what is left.
+
+        Levels then fade towards their owner's own average, not everyone's. Many users are seen in
+        one sitting only, and its level says more about them than the sampler gives it credit for.
+        """
+        owners = keys >> TICK_BITS
+        spells = np.bincount(owners, minlength=len(biases)).clip(1)
+        average = self.lasts * np.bincount(owners, levels, len(biases)) / spells
+        biases += average
+        return np.asarray(levels - average[owners])
 
 
 class Track:
@@ -64,8 +77,8 @@ class Track:
 
 
 USER_DRIFTS = (
-    Drift("moment", 1, 30, 0.11),
+    Drift("moment", 1, 30, 0.11, lasts=False),
     Drift("sitting", 300, 6, 0.18),
-    Drift("season", DAY, 100, 0.2),
+    Drift("season", DAY, 300, 0.2),
 )
 STANDING = Drift("standing", 20 * DAY, 20, 0.08)  # the items' one drift

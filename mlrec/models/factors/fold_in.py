@@ -125,6 +125,7 @@ def fold_in(
     for parts in zip(*smoothed, strict=True):
         keys = np.concatenate([part.keys for part in parts])
         levels, order = np.concatenate([part.levels for part in parts]), np.argsort(keys)
+        levels = parts[0].drift.settle(keys, levels, people.vectors[:, 0])
         people.tracks.append(Track(parts[0].drift, keys[order], levels[order]))
     return people
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from mlrec.models.factors import condense, link
-from mlrec.models.factors.content import extrapolate
+from mlrec.models.factors.content import regress
 from mlrec.models.factors.drift import STANDING, TICK_BITS
 from mlrec.models.factors.sampler import Averages, Problem
 from mlrec.ratings import Array
@@ -12,7 +12,7 @@ from mlrec.schema import USER
 
 LENGTH = 2  # of the saved vectors, in ranks
 GRAIN = 1 / 128  # levels are rounded to this, and those that round to nothing are dropped
-PROBES = 20_000  # training rows on which the interval's reach is worked out
+PROBES = 40_000  # training rows on which stand-ins and intervals are set right
 
 
 class Summary:
@@ -20,7 +20,12 @@ class Summary:
 
     def __init__(self, averages: Averages, counts: Array, mapping: Array) -> None:
         self.averages, self.counts = averages, counts
-        self.vectors = self.with_typical(condense.shorten(averages.each("vectors"), mapping))
+        vectors = condense.shorten(averages.each("vectors"), mapping)
+        self.levels = {
+            drift: (keys, drift.settle(keys, levels, vectors[:, 0]), variance)
+            for drift, (keys, levels, variance) in averages.levels.items()
+        }
+        self.vectors = self.with_typical(vectors)
         self.noise = self.with_typical(averages.mean("noise"))
 
     def with_typical(self, values: Array) -> Array:
@@ -72,7 +77,21 @@ class Posterior:
         self.items = Summary(items, counts[1], item_map)
         self.user_doubt, self.item_doubt = doubts(self.users, self.items)
         self.edges = self.users.with_typical(users.mean("edges").astype(np.float32))
-        self.levels = users.levels | items.levels
+        self.levels = self.users.levels | self.items.levels
+        layout = problem.users
+        rows = np.unique(np.linspace(0, len(layout.others) - 1, PROBES).astype(int))
+        self.user, self.item = (
+            np.searchsorted(layout.starts, rows, "right") - 1,
+            layout.others[rows],
+        )
+        self.score = link.product(self.users.vectors[self.user], self.items.vectors[self.item])
+        # People rate what suits them, so an average user or item would score too low.
+        for side, other, probes in (
+            (self.users, self.items, self.item),
+            (self.items, self.users, self.user),
+        ):
+            scores = link.product(side.vectors[-1:], other.vectors[probes])
+            side.vectors[-1, 0] += self.score.mean() - scores.mean()
 
     def user_table(self, ids: pl.Series) -> pl.DataFrame:
         return pl.DataFrame(
@@ -91,9 +110,8 @@ class Posterior:
         rows[rated] = np.arange(len(rated))
         vectors = self.items.vectors[rows]
         unrated = np.flatnonzero(rows[:-1] < 0)
-        vectors[unrated] = extrapolate(
-            content[rated], vectors[rated], self.items.counts, content[unrated]
-        )
+        if len(unrated) and content.size:
+            vectors[unrated] = self._guessed(content[rated], content[unrated])
         implied = condense.shorten(self.users.averages.each("implied"), self.user_map)
         return pl.DataFrame(
             {
@@ -104,6 +122,20 @@ class Posterior:
                 "count": np.append(self.items.counts, 0)[rows],
             }
         )
+
+    def _guessed(self, rated: Array, unrated: Array) -> Array:
+        """Vectors from content alone.
+
+        The sampler's own regression will not do for an item with no raters, since it leaves to the
+        raters whatever they explain better.
+        """
+        guess = regress(rated, self.items.vectors[:-1], self.items.counts)
+        missed = self.score - link.product(self.users.vectors[self.user], guess(rated)[self.item])
+        probes = np.bincount(self.item, minlength=len(rated))
+        missed = np.bincount(self.item, missed, len(rated)) / probes.clip(1)
+        vectors = guess(unrated)
+        vectors[:, 0] += regress(rated, missed, probes)(unrated)
+        return vectors
 
     def drift_tables(self, rated: Array) -> dict[str, pl.DataFrame]:
         tables = {}
@@ -117,9 +149,7 @@ class Posterior:
     def overall(self, stars: Array) -> pl.DataFrame:
         """One row: the grades, a new user's prior, the drifts' variances and the link to stars."""
         layout, users, items = self.problem.users, self.users, self.items
-        rows = np.unique(np.linspace(0, len(layout.others) - 1, PROBES).astype(int))
-        user, item = np.searchsorted(layout.starts, rows, "right") - 1, layout.others[rows]
-        score = link.product(users.vectors[user], items.vectors[item])
+        user, item, score = self.user, self.item, self.score
         variance = users.noise[user] * items.noise[item] + self.user_doubt[user]
         chances = link.chances(score, variance + self.item_doubt[item], self.edges[user, 1:-1])
         facts = {
