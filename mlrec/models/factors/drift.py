@@ -76,6 +76,31 @@ class Track:
         return level, from_back * back + from_ahead * ahead
 
 
+class Smoother:
+    """One drift's expected levels under noisy readings: a tridiagonal system."""
+
+    def __init__(self, drift: Drift, variance: float, users: Array, times: Array, weight: Array):
+        self.drift, owners = drift, np.repeat(users, times.shape[1])
+        order = np.argsort(drift.keys(owners, times.ravel()))
+        self.keys, kept, spells = drift.spells(owners[order], times.ravel()[order])
+        self.spells = np.empty(len(spells), np.intp)
+        self.spells[order] = spells
+        link = kept / (1 - kept**2) / variance
+        prior = 1 / variance + link * kept + np.roll(link * kept, -1)
+        self.firmness = np.bincount(self.spells, weight.ravel())
+        self.bands = np.stack([-link, prior + self.firmness, -np.roll(link, -1)])
+        self.levels = np.zeros(len(kept))
+
+    def step(self, pull: Array) -> Array:
+        """Answer each rating's `pull`, and return how far its score moved."""
+        from scipy.linalg import solve_banded
+
+        before = self.levels
+        readings = np.bincount(self.spells, pull.ravel()) + self.firmness * before
+        self.levels = solve_banded((1, 1), self.bands, readings, check_finite=False)
+        return np.asarray((self.levels - before)[self.spells].reshape(pull.shape))
+
+
 USER_DRIFTS = (
     Drift("moment", 1, 30, 0.11, lasts=False),
     Drift("sitting", 300, 6, 0.18),

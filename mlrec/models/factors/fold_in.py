@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from mlrec.models.factors.drift import USER_DRIFTS, Drift, Track
+from mlrec.models.factors.drift import USER_DRIFTS, Smoother, Track
 from mlrec.models.protocol import MOST_REASONS
 from mlrec.ratings import Array, Histories
 
@@ -33,31 +33,6 @@ class People:
     doubt: Array  # (users + 1,) the variance that not knowing the vector adds to a score
     cuts: Array  # (users + 1, grades - 1)
     tracks: list[Track]
-
-
-class Smoother:
-    """One drift's expected levels under noisy readings: a tridiagonal system."""
-
-    def __init__(self, drift: Drift, variance: float, users: Array, times: Array, weight: Array):
-        self.drift, owners = drift, np.repeat(users, times.shape[1])
-        order = np.argsort(drift.keys(owners, times.ravel()))
-        self.keys, kept, spells = drift.spells(owners[order], times.ravel()[order])
-        self.spells = np.empty(len(spells), np.intp)
-        self.spells[order] = spells
-        link = kept / (1 - kept**2) / variance
-        prior = 1 / variance + link * kept + np.roll(link * kept, -1)
-        self.firmness = np.bincount(self.spells, weight.ravel())
-        self.bands = np.stack([-link, prior + self.firmness, -np.roll(link, -1)])
-        self.levels = np.zeros(len(kept))
-
-    def step(self, pull: Array) -> Array:
-        """Answer each rating's `pull`, and return how far its score moved."""
-        from scipy.linalg import solve_banded
-
-        before = self.levels
-        readings = np.bincount(self.spells, pull.ravel()) + self.firmness * before
-        self.levels = solve_banded((1, 1), self.bands, readings, check_finite=False)
-        return np.asarray((self.levels - before)[self.spells].reshape(pull.shape))
 
 
 def fold_in(

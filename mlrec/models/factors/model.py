@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from mlrec.models.factors import link
+from mlrec.models.factors.company import company
 from mlrec.models.factors.drift import STANDING, USER_DRIFTS, Drift, Track
 from mlrec.models.factors.fold_in import People, fold_in, reasons
 from mlrec.models.factors.params import FactorsParams
@@ -84,24 +85,40 @@ class Factors(Predictor[FactorsParams]):
         times = now = self._now(len(pairs))
         if TIME in pairs and self._overall["end"] is not None:
             times = pairs[TIME].fill_null(self._overall["end"]).to_numpy()
+        lift = self._company(pairs, histories, items, times)
         if histories is None:
-            return pl.DataFrame(self._stars(self._known, users, items, times))
+            return pl.DataFrame(self._stars(self._known, users, items, times, lift))
         # A history's own times say how its user felt then. For now, their lasting taste is used.
         columns = {name: np.empty(len(pairs)) for name in ("prediction", "low", "high")}
         for some, standing in ((times == now, None), (times != now, self._standing)):
             if some.any():
                 people = fold_in(histories, self._items, self._overall, standing)
-                for name, part in self._stars(
-                    people, users[some], items[some], times[some]
-                ).items():
+                found = self._stars(people, users[some], items[some], times[some], lift[some])
+                for name, part in found.items():
                     columns[name][some] = part
         return pl.DataFrame(columns)
 
-    def _stars(self, people: People, users: Array, items: Array, times: Array) -> dict[str, Array]:
+    def _company(
+        self, pairs: pl.DataFrame, histories: Histories | None, items: Array, times: Array
+    ) -> Array:
+        """(pairs,) what the company that it kept adds to the score of an item with no ratings."""
+        lift = np.zeros(len(pairs))
+        cold = (self._items["count"][items] == 0) & (times != self._now(len(pairs)))
+        if cold.any():
+            asked = pairs.filter(cold)
+            if histories is None:
+                histories = self.data.histories(asked[USER].drop_nulls().unique())
+            users = asked.select(position(USER, histories.users)).to_series().to_numpy()
+            lift[cold] = company(histories, self._items["surprise"], users, times[cold])
+        return lift
+
+    def _stars(
+        self, people: People, users: Array, items: Array, times: Array, lift: Array | float = 0
+    ) -> dict[str, Array]:
         """`prediction`, `low` and `high` for pairs of indices, where -1 is an unknown one."""
         variance = people.noise[users] * self._items["noise"][items]
         variance += people.doubt[users] + self._items["doubt"][items]
-        score = np.zeros(len(users))
+        score = np.zeros(len(users)) + lift
         tracks = [(track, users) for track in people.tracks]
         for track, owners in tracks + ([(self._standing, items)] if self._standing else []):
             level, fixed = track.at(owners, times)

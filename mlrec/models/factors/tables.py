@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 from mlrec.models.factors import condense, link
 from mlrec.models.factors.content import regress
@@ -110,8 +111,7 @@ class Posterior:
         rows[rated] = np.arange(len(rated))
         vectors = self.items.vectors[rows]
         unrated = np.flatnonzero(rows[:-1] < 0)
-        if len(unrated) and content.size:
-            vectors[unrated] = self._guessed(content[rated], content[unrated])
+        vectors[unrated], surprise = self._guessed(content[rated], content[unrated])
         implied = condense.shorten(self.users.averages.each("implied"), self.user_map)
         return pl.DataFrame(
             {
@@ -119,23 +119,25 @@ class Posterior:
                 "implied": np.pad(implied, ((0, 1), (0, 0)))[rows],
                 "noise": self.items.noise[rows],
                 "doubt": self.item_doubt[rows],
+                "surprise": np.append(surprise, 0).astype(np.float32)[rows],
                 "count": np.append(self.items.counts, 0)[rows],
             }
         )
 
-    def _guessed(self, rated: Array, unrated: Array) -> Array:
-        """Vectors from content alone.
+    def _guessed(self, rated: Array, unrated: Array) -> tuple[Array, Array]:
+        """Vectors from content alone, and by how much each rated item outscores such a guess.
 
         The sampler's own regression will not do for an item with no raters, since it leaves to the
         raters whatever they explain better.
         """
-        guess = regress(rated, self.items.vectors[:-1], self.items.counts)
-        missed = self.score - link.product(self.users.vectors[self.user], guess(rated)[self.item])
-        probes = np.bincount(self.item, minlength=len(rated))
-        missed = np.bincount(self.item, missed, len(rated)) / probes.clip(1)
-        vectors = guess(unrated)
-        vectors[:, 0] += regress(rated, missed, probes)(unrated)
-        return vectors
+        layout, known, counts = self.problem.items, self.items.vectors[:-1], self.items.counts
+        ones = csr_array((np.ones(len(layout.others), np.float32), layout.others, layout.starts))
+        raters = ones @ self.users.vectors[:-1] / counts[:, None]
+        guess = regress(rated, known, counts)
+        missed = link.product(raters, known) - link.product(raters, guess(rated))
+        vectors, level = guess(unrated), regress(rated, missed, counts)
+        vectors[:, 0] += level(unrated)
+        return vectors, missed - level(rated)
 
     def drift_tables(self, rated: Array) -> dict[str, pl.DataFrame]:
         tables = {}

@@ -79,7 +79,8 @@ def test_recovers_planted_factors_and_noise(planted):
     assert rmse(table["prediction"], planted.held["truth"]) < 0.2
     width = (table["high"] - table["low"]).median()
     assert width == pytest.approx(2 * 1.2816 * np.hypot(NOISE, 0.16), rel=0.06)
-    assert 0.78 < coverage(table, planted.held["rating"]) < 0.82
+    ideal = ((planted.held["rating"] - planted.held["truth"]).abs() < 1.2816 * NOISE).mean()
+    assert coverage(table, planted.held["rating"]) == pytest.approx(ideal, abs=0.02)
 
     leading = np.column_stack([planted.model.item_vectors[10:, :3], np.ones(ITEMS - 10)])
     spanned = leading @ np.linalg.lstsq(leading, planted.items[10:])[0]
