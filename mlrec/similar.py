@@ -11,9 +11,10 @@ import polars as pl
 
 from mlrec.models.taste import Taste
 from mlrec.ratings import Array, position
-from mlrec.recommend import DECIMALS, imdb_url, top_cells
+from mlrec.recommend import imdb_url
 from mlrec.recommend.filters import RELEVANT
 from mlrec.schema import ITEM, Catalogue
+from mlrec.top import DECIMALS, top_cells
 
 HALF_TRUSTED = 20  # ratings
 MOST_TRUST = 0.8  # Content has a say however many have rated an item.

@@ -11,8 +11,8 @@ from mlrec.cluster import kmeans, points, words
 from mlrec.models.protocol import Training
 from mlrec.models.taste import Taste
 from mlrec.ratings import Array, position
-from mlrec.recommend import DECIMALS
 from mlrec.schema import ITEM, RATING
+from mlrec.top import DECIMALS
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from mlrec.ratings import Array
-from mlrec.recommend import DECIMALS, top_cells
 from mlrec.schema import USER, Catalogue, label
 from mlrec.similar import labels
+from mlrec.top import DECIMALS, top_cells
 
 MOST_NAMED = 3
 MOST_TYPICAL = 4

@@ -17,8 +17,9 @@ from mlrec.pipeline import fitting
 from mlrec.pipeline.data import Data
 from mlrec.pipeline.evaluation import require_predictor
 from mlrec.ratings import Histories
-from mlrec.recommend import DECIMALS, Audience, Filters, Lister, audiences
+from mlrec.recommend import Audience, Filters, Lister, audiences
 from mlrec.schema import ITEM, USER, Scale, as_ids
+from mlrec.top import DECIMALS
 
 if TYPE_CHECKING:
     from mlrec.sources.profiles import Profiles

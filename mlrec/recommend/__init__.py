@@ -11,10 +11,10 @@ from mlrec.models.protocol import Model
 from mlrec.ratings import Array, Histories
 from mlrec.recommend.filters import Filters
 from mlrec.schema import ITEM, RATING, TIME, USER, Catalogue, label
+from mlrec.top import DECIMALS, top_cells
 
-__all__ = ["Audience", "Filters", "Lister", "audiences", "imdb_url", "top_cells"]
+__all__ = ["Audience", "Filters", "Lister", "audiences", "imdb_url"]
 
-DECIMALS = 9
 USERS_READ_AT_ONCE = 25_000
 STARS = ("prediction", "low", "high")
 
@@ -45,23 +45,6 @@ def audiences(
         if rows[RATING].has_nulls():
             seen = Histories.of(rows.lazy().with_columns(rating=0.0), catalogue.ids, some)
         yield Audience(rated if named else replace(rated, users=some.clear(len(some))), seen)
-
-
-def top_cells(values: Array, n: int | None) -> tuple[Array, Array, Array]:
-    """The rows, columns and ranks of each row's `n` greatest finite values.
-
-    Values are compared after rounding, and a tie goes to the lower column.
-    """
-    floor = np.full((len(values), 1), np.finfo(values.dtype).min)
-    if n is not None and n < values.shape[1]:
-        nth = np.partition(values, -n, axis=1)[:, -n, None]
-        floor = np.maximum(floor, nth - 10.0**-DECIMALS)
-    rows, columns = np.divmod(np.flatnonzero(values >= floor), values.shape[1])
-    rounded = values[rows, columns].astype(np.float64).round(DECIMALS)
-    order = np.lexsort((-rounded, rows))
-    ranks = np.arange(len(rows)) - np.searchsorted(rows, np.arange(len(values)))[rows] + 1
-    kept = ranks <= (n or len(rows))
-    return rows[kept], columns[order][kept], ranks[kept]
 
 
 def imdb_url() -> pl.Expr:

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from mlrec.models import like_minded
+from mlrec.models.like_minded import model as like_minded
 
 COLUMNS = ["user_id", "item_id", "rating"]
 
@@ -42,10 +42,17 @@ def test_the_exact_rule_relaxes_its_own_support_but_not_the_users(circle, mlrec)
     assert "Nothing to list" in strict.stderr
 
 
-def test_a_batch_cut_into_runs_gives_the_same_lists(small, monkeypatch):
-    whole = small.recommend(all_users=True, n=3)
+@pytest.mark.parametrize("levels", [0, 256], ids=["in runs", "in memory"])
+@pytest.mark.parametrize("settings", [{}, {"neighbours": 7, "min_support": 3, "min_rating": 3.5}])
+def test_a_large_batch_gives_the_same_lists(small, monkeypatch, levels, settings):
+    strangers = pl.DataFrame({"user_id": ["x", "y"], "item_id": small.catalogue().ids[:2]})
+    everyone = small.ratings().select(COLUMNS).collect().cast({"user_id": pl.String})
+    profiles = pl.concat([everyone, strangers.with_columns(rating=3.3)])
+    whole = small.recommend(profiles, n=None, settings=settings)
     monkeypatch.setattr(like_minded, "MOST_MATCHES", 40_000)
-    assert_frame_equal(small.recommend(all_users=True, n=3), whole)
+    monkeypatch.setattr(like_minded, "MOST_LEVELS", levels)
+    batch = small.recommend(profiles, n=None, settings=settings)
+    assert_frame_equal(batch, whole, rel_tol=0, abs_tol=2e-9)
 
 
 def test_the_published_run(real_data, workspace_of, mlrec):

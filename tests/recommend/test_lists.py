@@ -8,12 +8,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from mlrec.errors import MlrecError
-from mlrec.recommend import Filters, top_cells
+from mlrec.recommend import Filters
+from mlrec.top import top_cells
 
 VALUES = st.sampled_from([-np.inf, -1, 0, 0.3, 0.1 + 0.2, 2])
 
 
-@given(arrays(float, (3, 7), elements=VALUES), st.none() | st.integers(1, 9))
+@given(
+    arrays(float, st.sampled_from([(3, 7), (2, 75)]), elements=VALUES),
+    st.none() | st.integers(1, 9),
+)
 def test_top_cells_equals_a_sort(values, n):
     expected = []
     for row, scores in enumerate(values):

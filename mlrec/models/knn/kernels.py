@@ -1,30 +1,17 @@
 # mypy: disable-error-code="untyped-decorator"
-"""The inner loops of `knn`. Each output row is one thread's work, so threads change no result.
+"""The inner loops of `knn`.
 
 A sparse matrix is passed as `Rows`: the starts, columns and values of its CSR form. A kernel's
 first argument is its `hand`, the rows that it is to do.
 """
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
-from numba import config, njit
 from scipy.sparse import csr_array
 
+from mlrec.models.threads import kernel
 from mlrec.ratings import Array
 
 Rows = tuple[Array, Array, Array]
-
-kernel = njit(cache=True, nogil=True)
-
-
-def deal(work: Callable[..., None], rows: int, *arguments: object) -> None:
-    """Run a kernel on every thread. Rows are dealt like cards, as long ones come in runs."""
-    threads = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    hands = (np.arange(first, rows, threads) for first in range(threads))
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda hand: work(hand, *arguments), hands))
 
 
 def rows_of(matrix: csr_array) -> Rows:

@@ -11,7 +11,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from mlrec.models.knn.kernels import deal, nearest, rows_of
+from mlrec.models.knn.kernels import nearest, rows_of
+from mlrec.models.threads import deal
 from mlrec.ratings import Array
 
 LEAST_SIMILARITY = 0.02  # Anything fainter would hardly move a prediction.

@@ -1,11 +1,14 @@
 """Each kernel against the same arithmetic on dense matrices."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
 from mlrec.models.knn import kernels, similarity
-from mlrec.models.knn.kernels import deal, rows_of
+from mlrec.models.knn.kernels import rows_of
+from mlrec.models.threads import deal
 
 
 def whole_numbers(seed, shape, low=-2):
@@ -17,7 +20,7 @@ def whole_numbers(seed, shape, low=-2):
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("most", [1, 4, 30])
 def test_nearest_keeps_the_highest_and_breaks_ties_on_the_column(most, threads, monkeypatch):
-    monkeypatch.setattr(kernels, "config", type("Config", (), {"NUMBA_NUM_THREADS": threads}))
+    monkeypatch.setattr("mlrec.models.threads.config", SimpleNamespace(NUMBA_NUM_THREADS=threads))
     asked, others = whole_numbers(1, (25, 9)), whole_numbers(2, (9, 30))
     own = np.arange(25) - 1
     picked, values = np.zeros((25, most), np.int32), np.zeros((25, most), np.float32)

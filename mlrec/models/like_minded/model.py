@@ -14,21 +14,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import polars as pl
 
-from mlrec.models.protocol import BLOCK_CELLS, Model, Scores, Training
+from mlrec.models.protocol import Model, Scores, Training
 from mlrec.models.settings import Params, setting
 from mlrec.ratings import Array, Histories, position
 from mlrec.schema import ITEM, RATING, USER, as_ids
+from mlrec.top import DECIMALS
+
+if TYPE_CHECKING:
+    from mlrec.models.like_minded.crowd import Crowd
 
 PROFILE = "profile"  # a history's place in its block
 MOST_MATCHES = 20_000_000
+MOST_LEVELS = 256  # distinct ratings that `Crowd` can tell apart
 ORIGINAL_SUPPORT = 10
 SHARPNESS = 3  # The best hundred differ little in weight; this lets the closest few lead.
-DECIMALS = 9  # Float sums vary in their last digits, which must not decide a tie or a threshold.
 
 
 @dataclass(frozen=True)
@@ -59,22 +63,18 @@ class LikeMinded(Model[LikeMindedParams]):
     def exact(self) -> bool:
         return self.params.min_agree is not None
 
-    @cached_property
-    def activity(self) -> pl.DataFrame:
-        return self.data.ratings.group_by(USER).len("ratings").collect()
-
-    @property
-    def block(self) -> int:
-        """A block's profiles may each agree with every user."""
-        return max(1, min(super().block, BLOCK_CELLS // 2 // self.activity.height))
-
     def score(self, histories: Histories) -> Scores:
+        raters = self.data.catalogue.items["count"].to_numpy()
+        matches = np.bincount(histories.rows, raters[histories.items], len(histories))
+        large = matches.sum() > max(MOST_MATCHES, raters.sum())
+        if large and not self.exact and len(self._levels) <= MOST_LEVELS:
+            return self._score_in_memory(histories)
         ids = self.data.catalogue.ids
         films = pl.concat(
             self.steps(histories.block(first, stop))["a7-recommended"]
             .with_columns(pl.col(PROFILE) + first, position(ITEM, ids))
             .collect()
-            for first, stop in self._runs(histories)
+            for first, stop in self._runs(matches)
         )
         cells = films[PROFILE].to_numpy(), films[ITEM].to_numpy()
         values = np.full((len(histories), len(ids)), -np.inf)
@@ -111,32 +111,28 @@ class LikeMinded(Model[LikeMindedParams]):
             "a7-recommended": a7,
         }
 
-    def _runs(self, histories: Histories) -> Iterator[tuple[int, int]]:
-        """Runs of profiles whose first step has few enough rows to hold in memory."""
-        raters = self.data.catalogue.items["count"].to_numpy()[histories.items]
-        rows = np.bincount(histories.rows, raters, len(histories)).cumsum()
-        _, firsts = np.unique(rows // MOST_MATCHES, return_index=True)
-        return pairwise([*firsts.tolist(), len(histories)])
+    def _runs(self, matches: Array) -> Iterator[tuple[int, int]]:
+        """Runs of profiles whose a1 and a2, where a row costs more, are small enough to hold."""
+        rows = matches + 4 * np.minimum(matches, self._activity.height)
+        _, firsts = np.unique(rows.cumsum() // MOST_MATCHES, return_index=True)
+        return pairwise([*firsts.tolist(), len(matches)])
 
     def _matches(self, profiles: pl.LazyFrame, items: pl.Series) -> pl.LazyFrame:
         """a1: the ratings that agree with one of a profile's."""
-        stars_apart = (pl.col(RATING) - pl.col("own")).abs() / self.data.catalogue.scale.star
-        agreement = (stars_apart < 1e-9).cast(pl.Float64) if self.exact else 1 - stars_apart / 2
         return (
             self.data.ratings.select(USER, ITEM, RATING)
             .filter(pl.col(ITEM).is_in(items.unique().implode()))
             .join(profiles, on=ITEM, build_side="force_right")
-            .with_columns(agreement=agreement)
-            .filter(pl.col("agreement") > 1e-9)
+            .with_columns(agreement=self._closeness())
+            .filter(pl.col("agreement") > 0)
         )
 
     def _agreement(self, matches: pl.LazyFrame, labels: pl.Series) -> pl.LazyFrame:
         """a2: how much each user agrees. The user whose id a profile bears is left out."""
-        own_ids = as_ids(labels, self.data.ratings.collect_schema()[USER])
         return (
             matches.group_by(PROFILE, USER)
             .agg(pl.len().alias("matches"), pl.col("agreement").sum())
-            .filter(pl.col(USER).ne_missing(pl.lit(own_ids).gather(PROFILE)))
+            .filter(pl.col(USER).ne_missing(pl.lit(self._own_ids(labels)).gather(PROFILE)))
         )
 
     def _neighbours(self, agreement: pl.LazyFrame) -> pl.LazyFrame:
@@ -144,14 +140,15 @@ class LikeMinded(Model[LikeMindedParams]):
         if self.exact:
             enough = pl.col("matches") >= self.params.min_agree
             return agreement.filter(enough).with_columns(weight=pl.lit(1.0))
-        weight = pl.col("agreement") / pl.col("ratings") ** self.params.power
+        weight = pl.col("agreement") / pl.col("discount")
         best = pl.col("weight").top_k(self.params.neighbours).min().over(PROFILE)
         return (
-            agreement.join(self.activity.lazy(), on=USER)
+            agreement.join(self._activity.lazy(), on=USER)
             .with_columns(weight=weight.round(DECIMALS))
             .filter(pl.col("weight") >= best)
             .sort("weight", USER, descending=[True, False])
             .filter(pl.int_range(pl.len()).over(PROFILE) < self.params.neighbours)
+            .drop("discount")
         )
 
     def _their_ratings(self, neighbours: pl.DataFrame) -> pl.LazyFrame:
@@ -166,8 +163,6 @@ class LikeMinded(Model[LikeMindedParams]):
 
     def _tally(self, ratings: pl.LazyFrame, neighbours: pl.DataFrame) -> pl.LazyFrame:
         """a5: for each film, how many neighbours rated it, their mean, and its score."""
-        rating, scale = pl.col(RATING), self.data.catalogue.scale
-        vote = (rating >= scale.liked).cast(pl.Int8) - (rating <= scale.disliked).cast(pl.Int8)
         say = pl.col("weight") ** SHARPNESS
         totals = neighbours.lazy().group_by(PROFILE).agg(total=say.sum())
         return (
@@ -175,12 +170,23 @@ class LikeMinded(Model[LikeMindedParams]):
             .agg(
                 mean_rating=pl.col(RATING).mean(),
                 support=pl.len(),
-                votes=(say * vote).sum(),
+                votes=(say * self._vote()).sum(),
             )
             .join(totals, on=PROFILE)
             .with_columns(score="mean_rating" if self.exact else pl.col("votes") / pl.col("total"))
             .drop("votes", "total")
         )
+
+    def _closeness(self) -> pl.Expr:
+        """How far a rating agrees with the profile's `own`, from 0 to 1."""
+        stars_apart = (pl.col(RATING) - pl.col("own")).abs() / self.data.catalogue.scale.star
+        if self.exact:
+            return (stars_apart < 1e-9).cast(pl.Float64)
+        return pl.when(stars_apart < 2 - 1e-9).then(1 - stars_apart / 2).otherwise(0)
+
+    def _vote(self) -> pl.Expr:
+        rating, scale = pl.col(RATING), self.data.catalogue.scale
+        return (rating >= scale.liked).cast(pl.Int8) - (rating <= scale.disliked).cast(pl.Int8)
 
     def _is_supported(self) -> pl.Expr:
         """a6: by default, the exact rule asks for ten, or two thirds of a small circle."""
@@ -195,3 +201,51 @@ class LikeMinded(Model[LikeMindedParams]):
         if least is None:
             least = min(scale.high, math.ceil(2 * scale.liked) / 2) if self.exact else -math.inf
         return pl.col("mean_rating").round(DECIMALS) >= least
+
+    def _score_in_memory(self, histories: Histories) -> Scores:
+        """What the steps give, for a batch so large that it pays to load all the ratings."""
+        from mlrec.models.like_minded.crowd import Rule
+
+        given, own = np.unique(histories.stars, return_inverse=True)
+        pairs = pl.DataFrame({"own": given}).join(
+            self._levels, how="cross", maintain_order="left_right"
+        )
+        rule = Rule(
+            pairs.select(self._closeness()).to_numpy().reshape(len(given), -1),
+            self._activity["discount"].to_numpy(),
+            self._levels.select(self._vote()).to_series().to_numpy(),
+            self.params.neighbours,
+            SHARPNESS,
+        )
+        labels = self._own_ids(histories.users).to_frame(USER)
+        selves = labels.select(position(USER, self._activity[USER])).to_series().to_numpy()
+        support, means, values = self._crowd.tally(histories, own, selves, rule)
+        means /= support.clip(1)
+        films = pl.DataFrame({"support": support.ravel(), "mean_rating": means.ravel()})
+        listed = films.select(self._is_supported() & self._is_good()).to_series().to_numpy()
+        values = np.where(listed.reshape(values.shape), values, -np.inf)
+
+        def details(rows: Array, items: Array) -> dict[str, Array]:
+            count = support[rows, items].astype(np.uint32)
+            return {"mean_rating": means[rows, items], "support": count}
+
+        return Scores(values, details)
+
+    def _own_ids(self, labels: pl.Series) -> pl.Series:
+        return as_ids(labels, self.data.ratings.collect_schema()[USER])
+
+    @cached_property
+    def _activity(self) -> pl.DataFrame:
+        """Each user's number of `ratings`, and the `discount` for it, in order of id."""
+        counts = self.data.ratings.group_by(USER).len("ratings").sort(USER)
+        return counts.with_columns(discount=pl.col("ratings") ** self.params.power).collect()
+
+    @cached_property
+    def _levels(self) -> pl.DataFrame:
+        return self.data.ratings.select(pl.col(RATING).unique().sort()).collect()
+
+    @cached_property
+    def _crowd(self) -> "Crowd":
+        from mlrec.models.like_minded.crowd import Crowd  # One profile has no need of numba.
+
+        return Crowd(self.data, self._activity[USER], self._levels[RATING].to_numpy())
