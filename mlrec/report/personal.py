@@ -1,6 +1,7 @@
 """One person's list as a page. It has no script, and asks no site for anything."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -33,7 +34,7 @@ def picks_page(listing: Listing) -> str:
         picks=[pick | {"links": _links(pick, catalogue)} for pick in picks],
         funnel=funnel,
         widths={name: math.log1p(count) / widest for name, count in funnel.items()},
-        summary=profiles and profiles.summary,
+        summary=profiles and profiles.summary.replace(profiles.name, Path(profiles.name).name, 1),
         unmatched=profiles and profiles.matches.filter(pl.col("status") != "matched").to_dicts(),
     )
 

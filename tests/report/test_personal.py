@@ -15,14 +15,15 @@ def test_the_funnel_and_the_unmatched(workspace_of, picks):
         pl.DataFrame(rows, ["user_id", "item_id", "rating"], orient="row"),
         pl.DataFrame({"item_id": range(1, 6), "title": titles, "imdb_id": "tt0000123"}),
     )
-    Path("me.csv").write_text("title,rating\nAlpha,5\nBeta,1\n<b>Unheard of,3\n")
-    page = picks("me.csv", "--min-agree", 2, "--min-support", 2, "--min-rating", 4)
+    Path("me.csv").write_text("title,rating\nAlpha,5\nBeta,1\n<b>Unheard of (1950),3\n")
+    page = picks(Path("me.csv").resolve(), "--min-agree", 2, "--min-support", 2, "--min-rating", 4)
     sizes = re.findall(r"a(\d) ?(\d+) (rating|user|item)", page.text)
     assert [int(size) for _, size, _ in sizes] == [5, 3, 2, 9, 5, 4, 1]
     assert "Gamma Rated by 2 of the 2 users who agree with you" in page.text
     assert "4.5 their mean" in page.text
     assert 'href="https://www.imdb.com/title/tt0000123/"' in page
-    assert page.table("unmatched") == {"<b>Unheard of": ["not found", ""]}
+    assert page.table("unmatched") == {"<b>Unheard of (1950)": ["not found", ""]}
+    assert "2 of 3 items in me.csv;" in page.text
     assert "nothing to list" in picks("me.csv", "--min-agree", 3).text
 
 

@@ -59,7 +59,9 @@ def drift(story: Story) -> Chart:
     assert story.drift is not None
     rows = story.drift.select(NUMBERED, "date", "mean", "ratings")
     base = chart_of(rows, 240).encode(
-        alt.X("date:T", title=None).scale(type="utc", padding=8).axis(tickCount=5, grid=False),
+        alt.X("date:T", title=None)
+        .scale(type="utc", padding=8)
+        .axis(tickCount=5, grid=False, labelSeparation=12),
         alt.Y("mean:Q", title="Mean rating").scale(zero=False, nice=False, padding=8),
         tooltip=[
             tip("label", "Rated"),
