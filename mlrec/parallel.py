@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 from mlrec.errors import MlrecError, require_extra
@@ -15,6 +16,8 @@ from mlrec.errors import MlrecError, require_extra
 S = TypeVar("S")
 T = TypeVar("T")
 R = TypeVar("R")
+
+MOST_THREADS = 8  # Each holds a block in memory, and they all share the interpreter.
 
 # Each library reads its limit when it is first imported.
 THREAD_LIMITS = (
@@ -36,6 +39,21 @@ class Spread(Protocol):
 def in_turn(work: Callable[[S, T], R], shared: S, tasks: Iterable[T]) -> Iterator[R]:
     """Run the tasks here, one after another."""
     return (work(shared, task) for task in tasks)
+
+
+def on_threads(work: Callable[[S, T], R], shared: S, tasks: Iterable[T]) -> Iterator[R]:
+    """Run the tasks here, a few at once. The first goes alone, and loads what they all need."""
+    tasks = iter(tasks)
+    yield from in_turn(work, shared, islice(tasks, 1))
+
+    from concurrent.futures import ThreadPoolExecutor
+
+    from polars import thread_pool_size
+    from threadpoolctl import threadpool_limits
+
+    threads = min(thread_pool_size(), MOST_THREADS)
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+        yield from _in_order((pool.submit(work, shared, task) for task in tasks), lambda: threads)
 
 
 @contextmanager
@@ -69,7 +87,6 @@ def on_cluster(address: str) -> Iterator[Spread]:
 
 
 def _through(client: Any, work: Callable[[S, T], R], shared: S, tasks: Iterable[T]) -> Iterator[R]:
-    """Keep a few tasks per worker in flight, so that results never pile up in memory."""
     from concurrent.futures import CancelledError
 
     from distributed import KilledWorker
@@ -77,19 +94,25 @@ def _through(client: Any, work: Callable[[S, T], R], shared: S, tasks: Iterable[
     # Unlike scattered data, a task's result is made again when the worker that held it dies.
     with warnings.catch_warnings(action="ignore"):
         common = client.submit(partial(_same, shared), pure=False)
-    waiting: deque[Any] = deque()
+    futures = (client.submit(partial(_apply, work, task), common, pure=False) for task in tasks)
     try:
-        for task in tasks:
-            waiting.append(client.submit(partial(_apply, work, task), common, pure=False))
-            if len(waiting) > 2 * max(2, sum(client.nthreads().values())):
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from _in_order(futures, lambda: 2 * max(2, sum(client.nthreads().values())))
     except (KilledWorker, CancelledError) as error:
         raise MlrecError(
             "The Dask cluster lost its scheduler, or workers kept dying, perhaps for lack of "
             "memory. Check their logs and run this again."
         ) from error
+
+
+def _in_order(futures: Iterable[Any], ahead: Callable[[], int]) -> Iterator[Any]:
+    """Start only so many tasks `ahead`, so that results never pile up in memory."""
+    waiting: deque[Any] = deque()
+    for future in futures:
+        waiting.append(future)
+        if len(waiting) > ahead():
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
 
 
 def _same(shared: S) -> S:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from mlrec.models.protocol import Model
+from mlrec.parallel import in_turn, on_threads
 from mlrec.ratings import Array, Histories
 from mlrec.recommend.filters import Filters
 from mlrec.schema import ITEM, RATING, TIME, USER, Catalogue, label
@@ -70,7 +71,8 @@ class Lister:
         """One table for each block of users, in their order."""
         size, data = self.model.block, self.model.data
         blocks = (block for some in audience for block in some.blocks(size))
-        tables = data.spread(Lister.block, self, blocks)
+        spread = on_threads if data.spread is in_turn and users > size else data.spread
+        tables = spread(Lister.block, self, blocks)
         return data.monitor.track(tables, "Ranking", -(-users // size)) if users > size else tables
 
     def block(self, audience: Audience) -> pl.DataFrame:

@@ -67,16 +67,22 @@ class Factors(Predictor[FactorsParams]):
         return self.tables["users"].select(USER).collect().to_series()[:-1]
 
     def score(self, histories: Histories) -> Scores:
+        plain = self.score_without_reasons(histories)
+
+        def details(rows: Array, items: Array) -> Mapping[str, Array]:
+            because = reasons(histories, self._items["vector"], rows, items)
+            return {**plain.details(rows, items), "because": because}
+
+        return Scores(plain.values, details)
+
+    def score_without_reasons(self, histories: Histories) -> Scores:
         """Stars on a straight line through the grades, less the caution due to each item."""
         people = fold_in(histories, self._items, self._overall)
         vectors = people.vectors[:-1]
         values = np.column_stack([vectors, np.ones(len(vectors))]) @ self._shelf.T
-
-        def details(rows: Array, items: Array) -> Mapping[str, Array]:
-            because = reasons(histories, self._items["vector"], rows, items)
-            return self._stars(people, rows, items, self._now(len(rows))) | {"because": because}
-
-        return Scores(values, details)
+        return Scores(
+            values, lambda rows, items: self._stars(people, rows, items, self._now(len(rows)))
+        )
 
     def predict(self, pairs: pl.DataFrame, histories: Histories | None = None) -> pl.DataFrame:
         ids = self.user_ids if histories is None else histories.users

@@ -78,7 +78,7 @@ class Taste(Predictor[TasteParams]):
         listed /= listed + (sums / to_come)[:, None]
         np.log(listed, out=listed)
 
-        stars = self._stars.score(histories)
+        stars = self._stars.score_without_reasons(histories)
         values = stars.values
         values *= self.params.enjoyment / scale.star
         values += listed.take(self._places, axis=1)

@@ -34,9 +34,8 @@ class Reasons:
                 own = np.arange(*chosen.indptr[user : user + 2])
                 own = own[eligible[own]]
                 rated = chosen.indices[own]
-                terms = self.verdict[
-                    rated
-                ]  # The vectors' weight, the same for all, is divided out.
+                # The vectors' weight, the same for all, is divided out.
+                terms = self.verdict[rated]
                 terms *= (reading.judged.data[own] / chosen.data[own]).astype(np.float32)[:, None]
                 terms += self.vector[rated]
                 lifts = ((self.vector[items[cells]] - self.typical) * slopes[user]) @ terms.T
