@@ -49,7 +49,7 @@ def test_a_large_batch_gives_the_same_lists(small, monkeypatch, levels, settings
     everyone = small.ratings().select(COLUMNS).collect().cast({"user_id": pl.String})
     profiles = pl.concat([everyone, strangers.with_columns(rating=3.3)])
     whole = small.recommend(profiles, n=None, settings=settings)
-    monkeypatch.setattr(like_minded, "MOST_MATCHES", 40_000)
+    monkeypatch.setattr(like_minded, "MOST_ROWS", 40_000)
     monkeypatch.setattr(like_minded, "MOST_LEVELS", levels)
     batch = small.recommend(profiles, n=None, settings=settings)
     assert_frame_equal(batch, whole, rel_tol=0, abs_tol=2e-9)

@@ -10,7 +10,7 @@ it, agreement is graded, and each neighbour votes +1 for a film they liked, -1 f
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from mlrec.models.like_minded.crowd import Crowd
 
 PROFILE = "profile"  # a history's place in its block
-MOST_MATCHES = 20_000_000
+MOST_ROWS = 10_000_000  # joined at once
 MOST_LEVELS = 256  # distinct ratings that `Crowd` can tell apart
 ORIGINAL_SUPPORT = 10
 SHARPNESS = 3  # The best hundred differ little in weight; this lets the closest few lead.
@@ -64,17 +64,19 @@ class LikeMinded(Model[LikeMindedParams]):
         return self.params.min_agree is not None
 
     def score(self, histories: Histories) -> Scores:
-        raters = self.data.catalogue.items["count"].to_numpy()
-        matches = np.bincount(histories.rows, raters[histories.items], len(histories))
-        large = matches.sum() > max(MOST_MATCHES, raters.sum())
+        joined = self._joined_rows(histories)
+        large = len(histories) > 1 and joined.sum() > max(
+            MOST_ROWS, self._activity["ratings"].sum()
+        )
         if large and not self.exact and len(self._levels) <= MOST_LEVELS:
             return self._score_in_memory(histories)
         ids = self.data.catalogue.ids
+        _, firsts = np.unique(joined.cumsum() // MOST_ROWS, return_index=True)
         films = pl.concat(
             self.steps(histories.block(first, stop))["a7-recommended"]
             .with_columns(pl.col(PROFILE) + first, position(ITEM, ids))
             .collect()
-            for first, stop in self._runs(matches)
+            for first, stop in pairwise([*firsts.tolist(), len(histories)])
         )
         cells = films[PROFILE].to_numpy(), films[ITEM].to_numpy()
         values = np.full((len(histories), len(ids)), -np.inf)
@@ -111,11 +113,14 @@ class LikeMinded(Model[LikeMindedParams]):
             "a7-recommended": a7,
         }
 
-    def _runs(self, matches: Array) -> Iterator[tuple[int, int]]:
-        """Runs of profiles whose a1 and a2, where a row costs more, are small enough to hold."""
-        rows = matches + 4 * np.minimum(matches, self._activity.height)
-        _, firsts = np.unique(rows.cumsum() // MOST_MATCHES, return_index=True)
-        return pairwise([*firsts.tolist(), len(matches)])
+    def _joined_rows(self, histories: Histories) -> Array:
+        """(profiles,) roughly the rows of a1, a2 and a4. One of a2 costs as much as four."""
+        raters = self.data.catalogue.items["count"].to_numpy()[histories.items]
+        a1 = np.bincount(histories.rows, raters, len(histories))
+        counts = self._activity["ratings"].cast(pl.Float64).to_numpy()
+        a2 = np.minimum(a1, len(counts))
+        a4 = np.minimum(a2, self.params.neighbours) * np.average(counts, weights=counts)
+        return np.asarray(a1 + 4 * a2 + a4)
 
     def _matches(self, profiles: pl.LazyFrame, items: pl.Series) -> pl.LazyFrame:
         """a1: the ratings that agree with one of a profile's."""
