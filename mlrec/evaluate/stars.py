@@ -29,11 +29,12 @@ def measures(rows: pl.DataFrame) -> dict[str, Array]:
     return {"rmse": np.sqrt(values["mse"]), "mae": values["mae"]}
 
 
-def compare(models: Mapping[str, Predictor[Any]], scored: pl.DataFrame, part: str) -> pl.DataFrame:
-    """A row for each model. `difference` is its RMSE less the first model's, on the same rows."""
+def compare(
+    models: Mapping[str, Predictor[Any]], answers: Mapping[str, pl.DataFrame], part: str
+) -> pl.DataFrame:
+    """A row for each model's `predicted` rows. `difference` is its RMSE less the first one's."""
     table, baseline = [], None
-    for name, model in models.items():
-        rows = predicted(model, scored)
+    for name, rows in answers.items():
         values = measures(rows)
         inside = pl.col(RATING).is_between("low", "high").mean()
         difference = np.array([np.nan]) if baseline is None else values["rmse"] - baseline
@@ -42,7 +43,7 @@ def compare(models: Mapping[str, Predictor[Any]], scored: pl.DataFrame, part: st
             {"model": name, "part": part, "rows": rows.height}
             | {measure: float(each[0]) for measure, each in values.items()}
             | metrics.with_interval("rmse", values["rmse"])
-            | {"unseen": count_unseen(model.data.ratings, scored)}
+            | {"unseen": count_unseen(models[name].data.ratings, rows)}
             | {"inside_interval": rows.select(inside).item() if "low" in rows.columns else None}
             | metrics.with_interval("difference", difference)
         )

@@ -28,7 +28,8 @@ def evaluate(self: Data, models: Sequence[str] = ("bias",), *, on: str = "holdou
         fitted = _unseeing(self, models, on)
         predictors = {n: f.model for n, f in fitted.items() if isinstance(f.model, Predictor)}
         with self.monitor.task("Scoring"):
-            table = stars.compare(predictors, scored, on)
+            answers = {name: stars.predicted(each, scored) for name, each in predictors.items()}
+            table = stars.compare(predictors, answers, on)
         return _keep(self, "ratings", table, on, f"every {on} rating", fitted)
 
 

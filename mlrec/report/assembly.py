@@ -31,7 +31,8 @@ TEN_MILLION = {"name": "ml-10m", "target": 0.86490, "published": 0.8614466}
 def report_page(pipeline: Pipeline) -> str:
     with pipeline.workspace.steady():
         sections = _sections(pipeline)
-    with pipeline.monitor.task("Drawing"):
+    # Altair would check each row of each chart against its schema, more than once.
+    with pipeline.monitor.task("Drawing"), alt.utils.schemapi.debug_mode(False):
         return render("report.html", charts=charts, script=_vega(), **sections)
 
 

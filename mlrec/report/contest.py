@@ -38,22 +38,22 @@ class Contest:
         fitted = {n: f for n, f in inventory.fitted(part).items() if isinstance(f.model, Predictor)}
         models = {n: f.model for n, f in fitted.items() if isinstance(f.model, Predictor)}
         scored = pipeline.rows(part).collect()
-        table = _scores(inventory, models, scored, part)
+        table, answers = _scores(inventory, models, scored, part)
+        sample = pl.int_range(scored.height, eager=True)
         if scored.height > MOST_ROWS:
-            scored = scored.sample(MOST_ROWS, seed=1)
-        rows = pl.concat(
-            (
-                stars.predicted(model, scored).with_columns(model=pl.lit(name))
-                for name, model in models.items()
-            ),
-            how="diagonal",
+            sample = sample.sample(MOST_ROWS, seed=1)
+        each = (
+            answers[name][sample] if name in answers else stars.predicted(model, scored[sample])
+            for name, model in models.items()
         )
+        named = (r.with_columns(model=pl.lit(n)) for n, r in zip(models, each, strict=True))
+        rows = pl.concat(named, how="diagonal")
         train = pipeline.rows("train")
         return cls(
             part,
             fitted,
             table,
-            scored.height,
+            len(sample),
             _by_count(rows, train, USER),
             _by_count(rows, train, ITEM),
             _by_level(rows, pipeline.catalogue().scale),
@@ -63,18 +63,22 @@ class Contest:
 
 def _scores(
     inventory: Inventory, models: dict[str, Predictor[Any]], scored: pl.DataFrame, part: str
-) -> pl.DataFrame:
-    """Kept results where there are some with the same baseline, and new ones for the rest."""
+) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
+    """Kept results that have the same baseline, new ones for the rest, and the latter's rows."""
     tables = [
         table
         for params, table in inventory.results("ratings")
         if params["part"] == part and table["model"][0] == BASELINE
     ]
     known = {name for table in tables for name in table["model"]}
-    if missing := {name: model for name, model in models.items() if name not in known}:
-        tables.append(stars.compare({BASELINE: models[BASELINE]} | missing, scored, part))
+    answers = {}
+    if missing := [name for name in models if name not in known]:
+        asked = dict.fromkeys([BASELINE, *missing])
+        answers = {name: stars.predicted(models[name], scored) for name in asked}
+        tables.append(stars.compare(models, answers, part))
     found = pl.concat(tables, how="diagonal_relaxed").unique("model", keep="first")
-    return pl.DataFrame({"model": list(models)}).join(found, on="model", maintain_order="left")
+    names = pl.DataFrame({"model": list(models)})
+    return names.join(found, on="model", maintain_order="left"), answers
 
 
 def _by_count(rows: pl.DataFrame, train: pl.LazyFrame, column: str) -> pl.DataFrame:

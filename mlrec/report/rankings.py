@@ -17,7 +17,7 @@ from mlrec.schema import USER
 
 BASELINE = "popular"
 MOST_USERS = 1000
-MOST_RATINGS_SEARCHED = 300_000  # by `like-minded`, which reads them again for each list
+MOST_RATINGS_SEARCHED = 3_000_000  # by `like-minded`, whose lists cost more as the data grows
 
 
 @dataclass(frozen=True)

@@ -96,5 +96,5 @@ def guide(**place: float) -> Chart:
 
 def specification(chart: Chart) -> dict[str, Any]:
     """Vega-Lite for a chart that fills the width that it is given."""
-    found: dict[str, Any] = chart.properties(width="container").to_dict()
+    found: dict[str, Any] = chart.properties(width="container").to_dict(validate=False)
     return found | {"config": CONFIG, "autosize": {"type": "fit-x", "contains": "padding"}}
