@@ -32,7 +32,7 @@ def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    add, everyone = parser.add_argument, [*RATING, *RANKING]
+    add, everyone = parser.add_argument, list(RATING | RANKING)
     add("data", type=lambda path: Path(path).resolve(), help="a MovieLens folder or zip")
     add("--task", action="append", choices=TASKS, help="repeatable; default: all but u1")
     add("--only", type=lambda names: names.split(","), default=everyone, help=", ".join(everyone))

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
+from mlrec.models import MODELS
+
 SCRIPTS = Path(__file__).resolve().parent.parent
 MLREC = Path(sys.executable).with_name("mlrec")
 
@@ -104,6 +106,6 @@ RATING: dict[str, Mlrec | Peer] = {
     "myfm": Peer("myfm", "myfm", "timeSVD++ flipped, rank 32, {sweeps} sweeps"),
 }
 RANKING: dict[str, Mlrec | Peer] = {
-    **{model: Mlrec(model) for model in ("popular", "like-minded", "taste")},
+    **{model: Mlrec(model) for model in MODELS},
     **{name: Peer(name, "irspack") for name in ("ease", "ials", "rp3beta")},
 }
