@@ -20,38 +20,12 @@ from mlrec.sources.profiles import (
     resolution,
 )
 from tests.sources.matching.films import catalogue
+from tests.sources.packing import workbook, zipped
 
 CATALOGUE = catalogue()
 TASTE = {1: 4.0, 5: 4.5, 12: 2.0, 28: 5.0}
 LETTERBOXD = "Date,Name,Year,Letterboxd URI"
 DIARY = f"{LETTERBOXD},Rating,Rewatch,Tags,Watched Date"
-
-
-def zipped(files):
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return content.getvalue()
-
-
-def sheet(rows):
-    """The least that a spreadsheet program accepts as an .xlsx file."""
-    main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
-    links = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-    cell = {str: '<c t="inlineStr"><is><t>{}</t></is></c>', float: "<c><v>{}</v></c>"}
-    body = "".join(f"<row>{''.join(cell[type(v)].format(v) for v in row)}</row>" for row in rows)
-    return zipped(
-        {
-            "_rels/.rels": f'<Relationships><Relationship Id="r" Type="{links}/officeDocument" '
-            'Target="xl/workbook.xml"/></Relationships>',
-            "xl/workbook.xml": f'<workbook {main} xmlns:r="{links}"><sheets>'
-            '<sheet name="a" sheetId="1" r:id="r1"/></sheets></workbook>',
-            "xl/_rels/workbook.xml.rels": f'<Relationships><Relationship Id="r1" '
-            f'Type="{links}/worksheet" Target="worksheets/sheet1.xml"/></Relationships>',
-            "xl/worksheets/sheet1.xml": f"<worksheet {main}><sheetData>{body}</sheetData>"
-            "</worksheet>",
-        }
-    )
 
 
 def trakt(title, year, imdb, rating, kind="movie", tmdb=None):
@@ -119,7 +93,7 @@ tt7000001,2,2020-01-31,Heat,Heat,u,Serie TV,5.0,1995
         ],
         indent=1,
     ),
-    "xlsx": sheet(
+    "xlsx": workbook(
         [
             ["My films"],
             ["Title", "Year", "Rating"],
