@@ -12,7 +12,8 @@ PAGE = Path(__file__).resolve().parent.parent / "docs" / "commands.md"
 
 def text() -> str:
     lines = ["# Commands and settings", "", "`python scripts/reference.py` writes this page.", ""]
-    suite = click.Context(main, info_name="mlrec", terminal_width=100, max_content_width=100)
+    widths = {"terminal_width": 100, "max_content_width": 100}
+    suite = click.Context(main, info_name="mlrec", **widths, **main.context_settings)
     for name in COMMANDS:
         command = main.get_command(suite, name)
         assert command is not None

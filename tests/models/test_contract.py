@@ -46,6 +46,23 @@ def test_lists(small, made_up, model):
 
 
 @every_model
+def test_blocks_on_threads_give_the_lists_of_one_block(small, model, monkeypatch):
+    whole = small.recommend(all_users=True, model=model, n=3)
+    monkeypatch.setattr("mlrec.models.protocol.BLOCK_CELLS", 20 * len(small.catalogue()))
+    blocks = small.recommend(all_users=True, model=model, n=3)
+    assert_frame_equal(blocks, whole, rel_tol=0, abs_tol=2e-9)
+
+
+@every_predictor
+@pytest.mark.parametrize("user", [7, 9999])
+@pytest.mark.parametrize("own_profile", [False, True])
+def test_a_dated_pair_with_an_unknown_item(small, made_up, model, user, own_profile):
+    pairs = made_up.head(1).select("timestamp", user_id=user, item_id=9999)
+    given = profile([1], [2]) if own_profile else None
+    assert 1 <= small.predict(pairs, model=model, profile=given)["prediction"].item() <= 5
+
+
+@every_model
 def test_the_same_seed_gives_the_same_lists(small, model):
     lists = []
     for _ in range(2):
