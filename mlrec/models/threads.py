@@ -6,6 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numba import config, njit
 
+from mlrec.ratings import Array
+
+Rows = tuple[Array, Array, Array]  # a sparse matrix: the starts, columns and values of its CSR form
+
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 
 

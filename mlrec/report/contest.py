@@ -42,12 +42,11 @@ class Contest:
         sample = pl.int_range(scored.height, eager=True)
         if scored.height > MOST_ROWS:
             sample = sample.sample(MOST_ROWS, seed=1)
-        each = (
-            answers[name][sample] if name in answers else stars.predicted(model, scored[sample])
-            for name, model in models.items()
-        )
-        named = (r.with_columns(model=pl.lit(n)) for n, r in zip(models, each, strict=True))
-        rows = pl.concat(named, how="diagonal")
+        asked, parts = scored[sample], []
+        for name, model in models.items():
+            own = answers[name][sample] if name in answers else stars.predicted(model, asked)
+            parts.append(own.with_columns(model=pl.lit(name)))
+        rows = pl.concat(parts, how="diagonal")
         train = pipeline.rows("train")
         return cls(
             part,

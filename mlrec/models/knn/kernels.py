@@ -1,17 +1,14 @@
 # mypy: disable-error-code="untyped-decorator"
 """The inner loops of `knn`.
 
-A sparse matrix is passed as `Rows`: the starts, columns and values of its CSR form. A kernel's
-first argument is its `hand`, the rows that it is to do.
+A kernel's first argument is its `hand`, the rows that it is to do.
 """
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from mlrec.models.threads import kernel
+from mlrec.models.threads import Rows, kernel
 from mlrec.ratings import Array
-
-Rows = tuple[Array, Array, Array]
 
 
 def rows_of(matrix: csr_array) -> Rows:

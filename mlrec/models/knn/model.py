@@ -15,11 +15,11 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from mlrec.models.bias import Bias
-from mlrec.models.knn.kernels import Rows, poll_all, poll_pairs, rows_of
+from mlrec.models.knn.kernels import poll_all, poll_pairs, rows_of
 from mlrec.models.knn.similarity import neighbours, normalised
 from mlrec.models.protocol import MOST_REASONS, Predictor, Scores, Training, nest, unnest
 from mlrec.models.settings import Params, setting
-from mlrec.models.threads import deal
+from mlrec.models.threads import Rows, deal
 from mlrec.ratings import Array, Histories, position
 from mlrec.schema import ITEM, USER
 

@@ -13,12 +13,10 @@ import polars as pl
 from scipy.sparse import coo_array
 
 from mlrec.models.protocol import Training
-from mlrec.models.threads import deal, kernel
+from mlrec.models.threads import Rows, deal, kernel
 from mlrec.ratings import Array, Histories, position
 from mlrec.schema import ITEM, RATING, USER
 from mlrec.top import DECIMALS, top_cells
-
-Rows = tuple[Array, Array, Array]  # the starts, columns and levels of a sparse matrix
 
 
 class Rule(NamedTuple):
@@ -59,7 +57,8 @@ class Crowd:
                 entries = slice(*histories.starts[row : row + 2])
                 weight = np.zeros(len(rule.discount))
                 agree(histories.items[entries], own[entries], rule.agreement, self.by_item, weight)
-                weight[selves[row]] *= selves[row] < 0
+                if selves[row] >= 0:
+                    weight[selves[row]] = 0
                 weigh(weight, rule.discount)
                 _, users, _ = top_cells(weight[None], rule.neighbours)
                 say = weight[users].round(DECIMALS) ** rule.sharpness
